@@ -1,0 +1,67 @@
+"""API keys and what they may read. Stripe documents none of these messages: they follow users' reports."""
+
+import base64
+from dataclasses import dataclass
+from email.message import Message
+
+from integration_tests.fakes.stripe.account import Account
+from integration_tests.fakes.stripe.errors import StripeError
+from integration_tests.fakes.stripe.resources import RESOURCES
+
+PERMISSIONS = frozenset({"balance", *(resource.permission for resource in RESOURCES)})
+
+# Assumption: the other permissions are named after their kind.
+_PERMISSION_NAMES = {"account": "accounts_kyc_basic"}
+
+
+@dataclass(frozen=True)
+class Key:
+    secret: str
+    account: Account
+    permissions: frozenset[str] = PERMISSIONS
+    expired: bool = False
+
+    def may_read(self, permission: str) -> bool:
+        return permission in self.permissions
+
+    def require(self, permission: str) -> None:
+        if self.may_read(permission):
+            return
+        name = _PERMISSION_NAMES.get(permission, permission.replace(".", "_"))
+        if self.account.quirks.permission_message == "rak":
+            remedy = f"Having the 'rak_{name}_read' permission"
+        else:
+            label = name.replace("_", " ").title()
+            remedy = f"Enabling \"{label} Read\" ('{name}_read') permissions on this key"
+        raise StripeError(
+            403,
+            f"The provided key '{starred(self.secret)}' does not have the required permissions for "
+            f"this endpoint on account '{self.account.account_id}'. {remedy} would allow this "
+            "request to continue.",
+        )
+
+
+def starred(secret: str) -> str:
+    return secret[:8] + "*" * len(secret[8:-4]) + secret[8:][-4:]
+
+
+def authenticate(headers: Message, keys: dict[str, Key]) -> Key:
+    secret = _secret(headers.get("Authorization", ""))
+    if not secret:
+        raise StripeError(401, "You did not provide an API key.")
+    if secret not in keys:
+        raise StripeError(401, f"Invalid API Key provided: {starred(secret)}")
+    if keys[secret].expired:
+        raise StripeError(401, f"Expired API Key provided: {starred(secret)}", code="api_key_expired")
+    return keys[secret]
+
+
+def _secret(authorization: str) -> str:
+    """A bearer token, or the user name of HTTP Basic: the specification allows both."""
+    scheme, _, credentials = authorization.partition(" ")
+    if scheme == "Basic":
+        try:
+            return base64.b64decode(credentials).decode().partition(":")[0]
+        except ValueError:
+            return ""
+    return credentials if scheme == "Bearer" else ""
