@@ -1,0 +1,1 @@
+"""What the connectors share: the protocol, settings, HTTP and concurrency."""

@@ -226,9 +226,7 @@ class TestArchive:
     def test_every_zip_layout_is_valid(
         self, fake: FakeAmplitude, deflated: bool, descriptors: bool, zip64: bool
     ) -> None:
-        fake.quirks = Quirks(
-            deflated=deflated, data_descriptors=descriptors, zip64=zip64, directory_entries=True
-        )
+        fake.quirks = Quirks(deflated=deflated, data_descriptors=descriptors, zip64=zip64, directory_entries=True)
         events = fake.upload(5, hour(9))
         response = export(fake)
         directory, member, *_ = archive(response).infolist()

@@ -88,9 +88,7 @@ def test_every_declared_event_is_one_of_stripes() -> None:
 
 
 def test_ids_repeat_between_runs_and_do_not_sort_by_time() -> None:
-    first, second = (
-        [make(fake, "customer") for _ in range(9)] for fake in map(FakeStripe, [Clock(START)] * 2)
-    )
+    first, second = ([make(fake, "customer") for _ in range(9)] for fake in map(FakeStripe, [Clock(START)] * 2))
     assert first == second != sorted(first)
 
 
@@ -160,9 +158,7 @@ def test_late_created_filters_follow_their_quirk(fake: FakeStripe, setting: Any,
         ("payment_method", {}, "payment_methods", None),
     ],
 )
-def test_defaults_hide_objects(
-    fake: FakeStripe, kind: str, fields: Json, path: str, remedy: str | None
-) -> None:
+def test_defaults_hide_objects(fake: FakeStripe, kind: str, fields: Json, path: str, remedy: str | None) -> None:
     id = make(fake, kind, **fields)
     assert ids(fake, path) == []
     assert read(fake, f"{path.partition('?')[0]}/{id}")["id"] == id
@@ -196,9 +192,7 @@ def test_expansion_reaches_through_lists_and_nested_objects(fake: FakeStripe) ->
     assert listed["total_tax_amounts"] == [{"tax_rate": fake.get(rate)}]
     assert listed["lines"]["data"][0]["tax_rates"] == [fake.get(rate)]
     assert "tiers" not in listed["lines"]["data"][0]["price"]
-    expanded = read(
-        fake, f"invoices/{invoice}?expand[0]=lines.data.price.product&expand[1]=lines.data.price.tiers"
-    )
+    expanded = read(fake, f"invoices/{invoice}?expand[0]=lines.data.price.product&expand[1]=lines.data.price.tiers")
     assert expanded["lines"]["data"][0]["price"] == fake.get(price, ["product", "tiers"])
     assert fake.get(price, ["product"])["product"] == fake.get(product)
 
@@ -251,9 +245,7 @@ def test_impossible_changes_are_refused(fake: FakeStripe) -> None:
         ("balance_transaction", {"description": "x"}, ""),
     ],
 )
-def test_creation_and_update_fire_what_stripe_fires(
-    fake: FakeStripe, kind: str, change: Json, types: str
-) -> None:
+def test_creation_and_update_fire_what_stripe_fires(fake: FakeStripe, kind: str, change: Json, types: str) -> None:
     fake.update(make(fake, kind), **change)
     assert fired(fake) == types.split()
 
@@ -301,9 +293,7 @@ def test_events_are_filtered_by_type_and_kept_for_thirty_days(fake: FakeStripe) 
     first, second = (event["id"] for event in fake.all("event"))
     fake.clock.advance(days=30)
     assert ids(fake, "events?type=customer.*") == [first]
-    assert ids(fake, "events?types[]=coupon.created&types[]=customer.*&types[]=invoiceitem.updated") == [
-        second
-    ]
+    assert ids(fake, "events?types[]=coupon.created&types[]=customer.*&types[]=invoiceitem.updated") == [second]
     fake.clock.advance(seconds=1)
     assert ids(fake, "events") == []
     assert "aged out" in refusal(fake, f"events?ending_before={first}")[2]
@@ -392,9 +382,7 @@ def test_stripe_account_selects_a_connected_account(fake: FakeStripe) -> None:
     shop = fake.connect()
     charge = shop.pay(None, 100)
     assert ids(fake, "accounts") == [shop.account_id]
-    assert (
-        ids(fake, "charges", account=shop.account_id) == ids(fake, "charges", key=shop.key) == [charge["id"]]
-    )
+    assert ids(fake, "charges", account=shop.account_id) == ids(fake, "charges", key=shop.key) == [charge["id"]]
     assert ids(fake, "charges") == ids(fake, "events") == []
     assert refusal(fake, "charges", account="acct_other")[:2] == (403, "account_invalid")
     assert "your platform's connected" in refusal(fake, "charges", key=shop.key, account=shop.account_id)[2]

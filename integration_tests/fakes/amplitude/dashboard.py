@@ -38,9 +38,7 @@ class Dashboard:
         self._cache: dict[str, tuple[datetime, Chart]] = {}
         self._lock = threading.Lock()
 
-    def set_users(
-        self, day: date, users: int | Mapping[str, int], metric: Literal["active", "new"] = "active"
-    ) -> None:
+    def set_users(self, day: date, users: int | Mapping[str, int], metric: Literal["active", "new"] = "active") -> None:
         """Set a day's users by country, or as one number if none of them has a country."""
         with self._lock:
             self._users[metric][day] = {_NO_VALUE: users} if isinstance(users, int) else dict(users)

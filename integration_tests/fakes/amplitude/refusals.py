@@ -15,9 +15,7 @@ class Refusal(Exception):
         self.response = response
 
 
-def refusal(
-    status: int, details: str, form: BodyForm = "json", headers: dict[str, str] | None = None
-) -> Refusal:
+def refusal(status: int, details: str, form: BodyForm = "json", headers: dict[str, str] | None = None) -> Refusal:
     # Observed: a JSON error holds its text in error.metadata.details. Assumption: the other forms.
     error = {"http_code": status, "type": "unspecified", "metadata": {"details": details}}
     title = f"{status}: {HTTPStatus(status).phrase}"

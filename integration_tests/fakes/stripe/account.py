@@ -125,9 +125,7 @@ class Account:
                     self._store.move(record, owner)
             return self.get(id)
 
-    def delete(
-        self, id: str, /, event: EventChoice = _Default.AS_STRIPE_WOULD, *, visible_after: float = 0
-    ) -> None:
+    def delete(self, id: str, /, event: EventChoice = _Default.AS_STRIPE_WOULD, *, visible_after: float = 0) -> None:
         """Delete an object and its children. A subscription is cancelled and a payment method detached."""
         with self.lock:
             record = self._live(id)
@@ -257,17 +255,13 @@ class Account:
             changes = resource.instead_of_deletion(record.fields, self.clock.timestamp)
             self.update(record.id, event, visible_after=visible_after, **changes)
             return
-        with self._announcing(
-            record, self._types(event, resource.events.deleted, record.fields), visible_after
-        ):
+        with self._announcing(record, self._types(event, resource.events.deleted, record.fields), visible_after):
             record.deleted = True
         # Deleting a customer cancels its subscriptions and removes its cards
         # (docs.stripe.com/api/customers/delete). Assumption: other children go with their parent too.
         for child in [child for child in self._store.children[record.id] if not child.deleted]:
             has_own_event = any(_subject(type, child) is child for type in child.resource.events.deleted)
-            fires = child.resource.instead_of_deletion or (
-                has_own_event and self.quirks.cascaded_deletions_fire
-            )
+            fires = child.resource.instead_of_deletion or (has_own_event and self.quirks.cascaded_deletions_fire)
             self._remove(child, _Default.AS_STRIPE_WOULD if fires and event else None, visible_after)
 
     def _types(self, choice: EventChoice, declared: Iterable[str], fields: Json) -> list[str]:
@@ -293,9 +287,7 @@ class Account:
     def _payload(self, record: Record) -> Json:
         """Unexpanded and in the account's version whatever a reader asks for, as the specification says."""
         # Until 2022-11-15 a charge always came with its refunds.
-        included: Tree = (
-            {"refunds": {}} if self.default_version < VERSION and record.resource.kind == "charge" else {}
-        )
+        included: Tree = {"refunds": {}} if self.default_version < VERSION and record.resource.kind == "charge" else {}
         return reshape(self.view.render(record, included), self.default_version)
 
     def _fire(self, type: str, data: Json, created: int, visible_after: float, overrides: Json) -> Record:

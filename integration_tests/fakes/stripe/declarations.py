@@ -35,16 +35,12 @@ class Events:
     watched: tuple[str, ...] | None = None  # the only fields whose change fires `updated`
 
     def on_creation(self, fields: Json) -> list[str]:
-        states = [
-            type for when in self.when if when.at_creation and when.holds(fields) for type in when.types
-        ]
+        states = [type for when in self.when if when.at_creation and when.holds(fields) for type in when.types]
         return [*self.created, *(type for type in states if type not in self.updated)]
 
     def on_update(self, old: Json, new: Json) -> list[str]:
         changed = {name for name in new if name not in old or old[name] != new[name]}
-        states = [
-            type for when in self.when if when.field in changed and when.holds(new) for type in when.types
-        ]
+        states = [type for when in self.when if when.field in changed and when.holds(new) for type in when.types]
         if states:
             return list(dict.fromkeys(states))
         return list(self.updated) if changed.intersection(self.watched or changed) else []

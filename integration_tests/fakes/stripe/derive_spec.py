@@ -22,8 +22,7 @@ def derive(spec: Json, fixtures: Json, event_types: Json) -> dict[str, Json]:
         "paths": {
             path.removeprefix("/v1/"): _endpoint(methods["get"], schemas)
             for path, methods in spec["paths"].items()
-            if "application/json"
-            in methods.get("get", {}).get("responses", {}).get("200", {}).get("content", {})
+            if "application/json" in methods.get("get", {}).get("responses", {}).get("200", {}).get("content", {})
         },
         "resources": {
             name: _resource(schemas[name], sample, schemas)
@@ -31,9 +30,7 @@ def derive(spec: Json, fixtures: Json, event_types: Json) -> dict[str, Json]:
             if "properties" in schemas.get(name, {}) and not name.startswith("deleted_")
         },
         "expandable": {
-            name: {
-                field: _link(schema["properties"][field], schemas) for field in schema["x-expandableFields"]
-            }
+            name: {field: _link(schema["properties"][field], schemas) for field in schema["x-expandableFields"]}
             for name, schema in schemas.items()
             if schema.get("x-expandableFields") and "properties" in schema
         },
@@ -116,13 +113,9 @@ def _dump(sections: dict[str, Json]) -> str:
     """One entry to a line, so that a diff is readable."""
 
     def lines(section: Json) -> str:
-        return ",\n".join(
-            f'"{key}":{json.dumps(section[key], separators=(",", ":"))}' for key in sorted(section)
-        )
+        return ",\n".join(f'"{key}":{json.dumps(section[key], separators=(",", ":"))}' for key in sorted(section))
 
-    return (
-        "{" + ",\n".join(f'"{name}":{{\n{lines(section)}\n}}' for name, section in sections.items()) + "}\n"
-    )
+    return "{" + ",\n".join(f'"{name}":{{\n{lines(section)}\n}}' for name, section in sections.items()) + "}\n"
 
 
 def main() -> None:

@@ -30,9 +30,7 @@ def no_such(noun: str, id: str, param: str = "id", status: int = 404) -> StripeE
 
 def not_modelled(what: str) -> StripeError:
     """For a request that Stripe would serve and the fake cannot: better loud than wrong."""
-    return StripeError(
-        501, f"The fake of Stripe does not model {what}.", headers={"Stripe-Should-Retry": "false"}
-    )
+    return StripeError(501, f"The fake of Stripe does not model {what}.", headers={"Stripe-Should-Retry": "false"})
 
 
 def lock_timeout() -> Response:

@@ -22,9 +22,7 @@ from integration_tests.fakes.stripe.spec import ENDPOINTS, VERSION, Endpoint, Js
 class FakeStripe(FakeServer, Merchant):
     """The server, and the account that `key` belongs to."""
 
-    def __init__(
-        self, clock: Clock, quirks: Quirks | None = None, *, livemode: bool = False, seed: int = 0
-    ) -> None:
+    def __init__(self, clock: Clock, quirks: Quirks | None = None, *, livemode: bool = False, seed: int = 0) -> None:
         FakeServer.__init__(self, clock)
         Merchant.__init__(self, clock, quirks or Quirks(), f"acct_1Fake{seed:011d}", livemode=livemode)
         self.latency = 0.0  # real seconds
@@ -71,9 +69,7 @@ class FakeStripe(FakeServer, Merchant):
             endpoint, ids = ENDPOINTS["accounts/{}"], (account.account_id,)
         key.require("balance" if endpoint.path == "balance" else resources_at(endpoint)[0].permission)
         if endpoint.path.startswith("issuing/") and not account.issuing_enabled:
-            raise StripeError(
-                self.quirks.invalid_request_status, "Your account is not set up to use Issuing."
-            )
+            raise StripeError(self.quirks.invalid_request_status, "Your account is not set up to use Issuing.")
 
         asked = parse_query(request.query, endpoint, self.quirks)
         expansion = parse_expansion(asked.get("expand", []), endpoint.returns)

@@ -40,9 +40,7 @@ class Merchant(Account):
             )
             return self._book(charge, amount, fee=fee, fee_details=[details], visible_after=visible_after)
 
-    def refund(
-        self, charge_id: str, amount: int | None = None, *, visible_after: float = 0, **fields: Any
-    ) -> Json:
+    def refund(self, charge_id: str, amount: int | None = None, *, visible_after: float = 0, **fields: Any) -> Json:
         """Give back part of a charge, or all that is left of it. Stripe keeps its fee."""
         with self.lock:
             charge = self.get(charge_id)

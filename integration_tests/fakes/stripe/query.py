@@ -55,9 +55,7 @@ def parse_query(query: dict[str, list[str]], endpoint: Endpoint, quirks: Quirks)
         elif types[name] == "object":
             raise not_modelled(f"the filter {key}")
         elif index is not None:
-            raise StripeError(
-                400, f"Invalid value for {name}: it takes neither an array nor a hash", param=name
-            )
+            raise StripeError(400, f"Invalid value for {name}: it takes neither an array nor a hash", param=name)
         else:
             asked[name] = _scalar(name, types[name], values[-1])
 
@@ -85,9 +83,7 @@ def _check_together(asked: Json, endpoint: Endpoint) -> None:
 
 def _scalar(name: str, type: str | list[str], text: str) -> Any:
     if not text:
-        raise StripeError(
-            400, f"You passed an empty string for '{name}'.", code="parameter_invalid_empty", param=name
-        )
+        raise StripeError(400, f"You passed an empty string for '{name}'.", code="parameter_invalid_empty", param=name)
     if type == "integer":
         if not re.fullmatch(r"-?[0-9]+", text):
             raise StripeError(400, f"Invalid integer: {text}", code="parameter_invalid_integer", param=name)

@@ -73,9 +73,7 @@ class Reader:
             low = max(low, self._cursor(resource, path, listed, asked, "ending_before").position)
 
         limit = asked.get("limit", DEFAULT_LIMIT)
-        found = list(
-            islice(filter(listed, self.view.store.between(path, low, high, rising=backwards)), limit + 1)
-        )
+        found = list(islice(filter(listed, self.view.store.between(path, low, high, rising=backwards)), limit + 1))
         data = [self.view.show(record, expand.get("data", {})) for record in found[:limit]]
         return envelope(url, data[::-1] if backwards else data, len(found) > limit)
 
@@ -157,9 +155,7 @@ class Reader:
 
     def _check_retention(self, record: Record) -> None:
         if self.view.aged_out(record):
-            message = (
-                f"The event {record.id} is no longer available because it's aged out of our retention policy."
-            )
+            message = f"The event {record.id} is no longer available because it's aged out of our retention policy."
             raise StripeError(self.view.quirks.aged_out_event_status, message)
 
 

@@ -46,11 +46,7 @@ def funds_mature(transaction: Json, now: int) -> Json:
 
 
 def cancel(subscription: Json, now: int) -> Json:
-    return (
-        {}
-        if subscription["status"] == "canceled"
-        else {"status": "canceled", "canceled_at": now, "ended_at": now}
-    )
+    return {} if subscription["status"] == "canceled" else {"status": "canceled", "canceled_at": now, "ended_at": now}
 
 
 def detach(payment_method: Json, now: int) -> Json:

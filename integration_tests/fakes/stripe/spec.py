@@ -32,9 +32,7 @@ def _link(facts: list[Any]) -> Link:
 
 
 def _endpoint(path: str, facts: Json) -> Endpoint:
-    return Endpoint(
-        re.sub(r"{\w+}", "{}", path), facts["parameters"], facts["required"], _link(facts["returns"])
-    )
+    return Endpoint(re.sub(r"{\w+}", "{}", path), facts["parameters"], facts["required"], _link(facts["returns"]))
 
 
 _FACTS = json.loads(Path(__file__).with_name("spec.json").read_text())
@@ -44,8 +42,7 @@ FIELDS: dict[str, frozenset[str]] = {
     kind: frozenset([*facts["blank"], *facts["optional"]]) for kind, facts in _FACTS["resources"].items()
 }
 LINKS: dict[str, dict[str, Link]] = {
-    schema: {field: _link(facts) for field, facts in fields.items()}
-    for schema, fields in _FACTS["expandable"].items()
+    schema: {field: _link(facts) for field, facts in fields.items()} for schema, fields in _FACTS["expandable"].items()
 }
 EVENT_OBJECTS: dict[str, list[str]] = _FACTS["events"]
 ENDPOINTS: dict[str, Endpoint] = {

@@ -60,9 +60,7 @@ def _nest_invoice_parent(invoice: Json) -> None:
 
 def _nest_pricing(line: Json) -> None:
     price = line.pop("price", None)
-    line["pricing"] = price and _tagged(
-        "price_details", {"price": price["id"], "product": price.get("product")}
-    )
+    line["pricing"] = price and _tagged("price_details", {"price": price["id"], "product": price.get("product")})
     _drop("plan", "unit_amount", "unit_amount_decimal", "unit_amount_excluding_tax")(line)
 
 

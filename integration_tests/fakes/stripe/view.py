@@ -69,9 +69,7 @@ class View:
             case {"id": str(id)} if expand and id in self.store.by_id:
                 return self.render(self.store.by_id[id], expand)
             case dict():
-                return value | {
-                    name: self._expand(value[name], expand[name]) for name in expand if name in value
-                }
+                return value | {name: self._expand(value[name], expand[name]) for name in expand if name in value}
         return value
 
     def _first_page(self, parent: Record, template: str, expand: Tree) -> Json:

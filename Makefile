@@ -1,0 +1,41 @@
+# Needs only python3 (3.11 or later). Everything else goes into .venv and .venvs.
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(BIN)/uv
+INSTALLED := .venv/installed
+FAKER := .venvs/faker/installed
+
+.PHONY: demo test lint bench constraints
+
+demo: $(INSTALLED)
+	@$(BIN)/python -m examples.demo
+
+test: $(INSTALLED) $(FAKER)
+	$(BIN)/pytest -n 3 --dist worksteal
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.end_to_end
+
+# Run after changing the dependencies in pyproject.toml.
+constraints: $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.11 --all-extras --group dev \
+		--no-header --no-annotate pyproject.toml -o constraints.txt
+
+$(UV):
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+
+$(INSTALLED): pyproject.toml constraints.txt | $(UV)
+	$(UV) pip install --quiet --python .venv --compile-bytecode -c constraints.txt -e '.[embedded]' --group dev
+	@touch $@
+
+# Other people's programs, each in an environment of its own, since their dependencies clash with ours.
+.venvs/%/installed: integration_tests/environments/%.txt | $(UV)
+	$(UV) venv --quiet --clear --python $(BIN)/python .venvs/$*
+	$(UV) pip install --quiet --python .venvs/$* --compile-bytecode -r $<
+	@touch $@

@@ -1,0 +1,31 @@
+"""Failures that we foresee, grouped by what the reader does next.
+
+A message names the thing, the cause and the next step. Neither it nor `detail` ever holds a secret
+or the contents of a record.
+"""
+
+from typing import ClassVar
+
+
+class Failure(Exception):
+    """Something outside the user's control is wrong, and trying again is unlikely to help."""
+
+    failure_type: ClassVar[str] = "system_error"
+
+    def __init__(self, message: str, *, detail: str | None = None, ends_sync: bool = False) -> None:
+        """`ends_sync` marks a failure that every other stream would only repeat, such as a wrong key."""
+        super().__init__(message)
+        self.detail = detail
+        self.ends_sync = ends_sync
+
+
+class ConfigError(Failure):
+    """The user must change a setting, a file or a permission. Airbyte does not retry these."""
+
+    failure_type = "config_error"
+
+
+class TransientError(Failure):
+    """The same sync may well succeed later."""
+
+    failure_type = "transient_error"

@@ -1,0 +1,39 @@
+"""Splits a byte stream into lines, many at a time, in bounded memory."""
+
+import contextlib
+import sys
+from collections.abc import Iterable, Iterator
+
+CHUNK_BYTES = 1 << 20
+MAX_LINE_BYTES = 64 << 20
+
+
+class LineTooLong(Exception):
+    """A line is longer than MAX_LINE_BYTES."""
+
+
+def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """For each chunk, the lines that it completes: empty if none. A last line without its newline follows."""
+    unfinished = bytearray()
+    for chunk in chunks:
+        end = chunk.rfind(b"\n") + 1
+        if len(unfinished) + (chunk.find(b"\n") if end else len(chunk)) > MAX_LINE_BYTES:
+            raise LineTooLong
+        if end:
+            lines = b"".join((unfinished, memoryview(chunk)[:end]))
+            unfinished = bytearray(chunk[end:])
+            yield lines
+        else:
+            unfinished += chunk
+            yield b""
+    if unfinished:
+        yield bytes(unfinished)
+
+
+def widen_pipe(descriptor: int) -> None:
+    """Let a pipe hold a whole chunk, so that its two ends take turns less often."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with contextlib.suppress(OSError):  # not a pipe, or the system allows less
+            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, CHUNK_BYTES)

@@ -1,0 +1,59 @@
+"""Takes JSON apart and puts it together without touching a value, so every digit and escape survives."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+
+import msgspec
+from msgspec import Raw
+
+NULL = Raw(b"null")
+
+_decode_object = msgspec.json.Decoder(dict[str, Raw]).decode
+_decode_array = msgspec.json.Decoder(list[Raw]).decode
+_skip_value = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode
+_STRING_OR_SPACE = re.compile(rb'("(?:[^"\\]++|\\.)*+")|[ \t\r\n]+')
+_SEPARATOR = re.compile(r"[ \t\r\n,:]*")
+
+
+def members(text: bytes | Raw) -> dict[str, Raw]:
+    """The members of an object. Raises ValueError for anything else."""
+    try:
+        return _decode_object(text)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        parts = _split(bytes(text), b"{")
+        return {json.loads(str(key, "utf-8", "replace")): next(parts) for key in parts}
+
+
+def elements(text: bytes | Raw) -> list[Raw]:
+    """The elements of an array. Raises ValueError for anything else."""
+    try:
+        return _decode_array(text)
+    except msgspec.DecodeError:
+        return list(_split(bytes(text), b"["))
+
+
+def _split(text: bytes, opening: bytes) -> Iterator[Raw]:
+    """The slow way, for what real producers write and msgspec refuses: lone surrogates and NaN."""
+    source = text.strip().decode("latin-1")  # one character a byte, so that any bytes come back intact
+    if not text.lstrip().startswith(opening) or _skip_value(source)[1] != len(source):
+        raise ValueError("not the expected JSON container")
+    position = 1
+    while (start := _SEPARATOR.match(source, position).end()) < len(source) - 1:  # type: ignore[union-attr]
+        position = _skip_value(source, start)[1]
+        yield Raw(source[start:position].encode("latin-1"))
+
+
+def join(fields: Mapping[str, Raw]) -> bytes:
+    try:
+        return msgspec.json.encode(fields)
+    except UnicodeEncodeError:  # a lone surrogate in a key
+        return b"{%b}" % b",".join(b"%b:%b" % (json.dumps(key).encode(), value) for key, value in fields.items())
+
+
+def compact(text: bytes) -> bytes:
+    """Valid JSON without the white space between its tokens."""
+    try:
+        return msgspec.json.format(text, indent=-1)
+    except msgspec.DecodeError:
+        return _STRING_OR_SPACE.sub(rb"\1", text)

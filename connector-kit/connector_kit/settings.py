@@ -1,0 +1,147 @@
+"""Checks a config against its spec, and reads the kinds of setting that connectors share."""
+
+import difflib
+import ipaddress
+import re
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+import jsonschema
+import pendulum
+
+from connector_kit.errors import ConfigError
+
+_TYPE_NAMES = {"string": "text, in quotes", "integer": "a whole number", "boolean": "true or false"}
+
+
+def tidy(config: Mapping[str, Any], spec: Mapping[str, Any]) -> dict[str, Any]:
+    """Fill in defaults, and read settings as forms and environment variables give them.
+
+    A null or blank setting is an absent one, and "9440" or "true" in quotes means what it says.
+    """
+    result = dict(config)
+    for name, schema in spec["properties"].items():
+        value = result.pop(name, None)
+        if isinstance(value, str) and not schema.get("airbyte_secret"):
+            value = _from_text(value.strip(), schema["type"])
+        if value is None or value == "":
+            value = schema.get("default")
+        if value is not None:
+            result[name] = value
+    return result
+
+
+def _from_text(text: str, kind: str) -> object:
+    if kind == "integer" and re.fullmatch(r"-?[0-9]{1,18}", text):
+        return int(text)
+    if kind == "boolean":
+        return {"true": True, "false": False}.get(text.lower(), text)
+    return text
+
+
+def validate(config: Mapping[str, Any], spec: Mapping[str, Any]) -> None:
+    """Raise for the first fault. jsonschema's own messages quote values, so they are never shown."""
+    for error in jsonschema.Draft7Validator(spec).iter_errors(config):
+        raise ConfigError(_explain(error))
+
+
+def _explain(error: Any) -> str:
+    name = ".".join(map(str, error.absolute_path))
+    rule = error.validator_value
+    match error.validator:
+        case "required":
+            missing = next(key for key in rule if key not in error.instance)
+            typed = nearest(missing, error.instance.keys() - error.schema["properties"].keys())
+            advice = f"Is `{typed}` a typo for it?" if typed else "Add it to the config."
+            return f"The setting `{name}{'.' if name else ''}{missing}` is missing or blank. {advice}"
+        case "oneOf":
+            return _explain_choice(name, error)
+        case "type":
+            wanted = _TYPE_NAMES.get(rule, f"a JSON {rule}")
+        case "enum":
+            wanted = " or ".join(f'"{choice}"' for choice in rule)
+        case "minimum":
+            wanted = f"at least {rule}"
+        case "maximum":
+            wanted = f"at most {rule}"
+        case _:
+            wanted = f"of the form {error.schema.get('pattern_descriptor', rule)}"
+    return f"The setting `{name}` must be {wanted}. Correct it in the config."
+
+
+def _explain_choice(name: str, error: Any) -> str:
+    """Airbyte tells the branches of a oneOf apart by a constant: explain the branch that was meant."""
+    others = {fault.schema_path[0] for fault in error.context if fault.validator == "const"}
+    if len(others) == len(error.validator_value) - 1:
+        return _explain(next(fault for fault in error.context if fault.schema_path[0] not in others))
+    choices = [
+        f'"{key}": "{schema["const"]}"'
+        for branch in error.validator_value
+        for key, schema in branch["properties"].items()
+        if "const" in schema
+    ]
+    return f"The setting `{name}` must be an object with {' or '.join(choices)}. Correct it in the config."
+
+
+def likely_typos(config: Mapping[str, Any], spec: Mapping[str, Any]) -> dict[str, str]:
+    """Unknown keys that resemble a known one. Other unknown keys are normal: Airbyte leaves old ones."""
+    known = spec["properties"]
+    return {key: meant for key in config if key not in known and (meant := nearest(key, known))}
+
+
+def nearest(name: str, candidates: Iterable[str]) -> str | None:
+    by_spelling = {candidate.lower(): candidate for candidate in candidates}
+    matches = difflib.get_close_matches(name.lower(), by_spelling, n=1, cutoff=0.8)
+    return by_spelling[matches[0]] if matches else None
+
+
+def moment(config: Mapping[str, Any], name: str, *, end_of_day: bool = False) -> datetime | None:
+    """A date or a time, in UTC unless it has an offset."""
+    if name not in config:
+        return None
+    try:
+        value = pendulum.parse(config[name], exact=True)
+    except ValueError:
+        value = None
+    if not isinstance(value, pendulum.Date) or not re.match(r"\d{4}-\d\d-\d\d", config[name]):
+        raise ConfigError(
+            f"The setting `{name}` is not a real date in the order year, month, day. "
+            "Write it as 2024-03-01 or 2024-03-01T14:00:00Z."
+        )
+    if isinstance(value, pendulum.DateTime):
+        return value.in_timezone("UTC")
+    day = pendulum.datetime(value.year, value.month, value.day)
+    return day.end_of("day") if end_of_day else day
+
+
+def credential(config: Mapping[str, Any], name: str) -> str:
+    """A key that travels in a header, without the white space that pasting adds."""
+    value: str = config[name].strip()
+    if not re.fullmatch(r"[!-~]+", value):
+        raise ConfigError(f"The setting `{name}` holds a space or a character that no key has. Copy it again.")
+    return value
+
+
+def api_url(config: Mapping[str, Any], default: str) -> str:
+    """Where the keys are sent: never in the clear, unless they stay on this machine."""
+    url: str = config.get("api_url", default).rstrip("/")
+    try:
+        parts = urlsplit(url)
+        bare = url == f"{parts.scheme}://{parts.netloc}" and "@" not in url and parts.port != 0
+        host = parts.hostname
+    except ValueError:
+        bare, host = False, None
+    if not bare or not host or parts.scheme not in ("http", "https"):
+        raise ConfigError(f"The setting `api_url` must be a scheme and a host only, such as {default}.")
+    if parts.scheme == "http" and not is_loopback(host):
+        raise ConfigError("The setting `api_url` would send your keys unencrypted. Use https.")
+    return url
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

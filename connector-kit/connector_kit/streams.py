@@ -1,0 +1,72 @@
+"""What a source declares about a stream, and what reading one yields."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any, Protocol
+
+from connector_kit.files import State
+
+# The platform strips fields that a schema does not declare, so sources gather those under this one.
+ADDITIONAL_FIELDS = "additional_fields"
+
+
+class Stream(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def key(self) -> tuple[str, ...]: ...
+
+    @property
+    def cursor(self) -> str | None:
+        """None for a stream that can only be read whole."""
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The JSON schema of each field, apart from `additional_fields`."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Records, each an encoded JSON object on one line."""
+
+    records: list[bytes]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A promise that a restart from `state` loses nothing, once all earlier batches are stored."""
+
+    state: State
+
+
+Reading = Iterator[Batch | Checkpoint]
+
+
+def load_fields(package: str, name: str) -> dict[str, Any]:
+    schema = json.loads((resources.files(package) / "schemas" / f"{name}.json").read_bytes())
+    fields: dict[str, Any] = schema["properties"]
+    return fields
+
+
+def describe(stream: Stream) -> dict[str, Any]:
+    """The stream's entry in a discovered catalog."""
+    rest = {"type": ["null", "object"], "description": "Fields that arrived but are not declared here."}
+    entry: dict[str, Any] = {
+        "name": stream.name,
+        "json_schema": {
+            "$schema": "http://json-schema.org/draft-07/schema#",
+            "type": "object",
+            "additionalProperties": True,
+            "properties": {**stream.fields, ADDITIONAL_FIELDS: rest},
+        },
+        "source_defined_primary_key": [[field] for field in stream.key],
+        "supported_sync_modes": ["full_refresh"],
+        "is_resumable": False,
+    }
+    if stream.cursor:
+        entry["supported_sync_modes"].append("incremental")
+        entry |= {"source_defined_cursor": True, "default_cursor_field": [stream.cursor]}
+    return entry
