@@ -1,0 +1,3 @@
+from destination_clickhouse.run import run
+
+run()

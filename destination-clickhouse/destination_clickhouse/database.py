@@ -1,0 +1,181 @@
+"""Changes to one database's tables. A kill at any step leaves every table whole, old or new."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from connector_kit.errors import ConfigError, Failure
+from destination_clickhouse import ddl, design, names
+from destination_clickhouse.client import Client
+from destination_clickhouse.native import Block
+from destination_clickhouse.settings import Settings
+from destination_clickhouse.sql import VIEW_COMMENT, Statements, fingerprint, view_comment
+from destination_clickhouse.table import Table
+
+log = logging.getLogger("airbyte")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A table or a view, as the server lists it."""
+
+    engine: str
+    uuid: object
+    comment: str
+    statement: str
+
+    @cached_property
+    def table(self) -> Table | None:
+        return ddl.parse_table(self.statement) if self.engine.endswith("MergeTree") else None
+
+    @property
+    def is_our_view(self) -> bool:
+        return self.engine == "View" and self.comment.startswith(VIEW_COMMENT)
+
+
+def side_name(role: str, table: str) -> str:
+    return names.shorten(f"{names.OUR_PREFIX}{role}_{table}")
+
+
+class Database:
+    def __init__(self, client: Client, sql: Statements) -> None:
+        self._client, self.sql = client, sql
+        self.entries = self._list("1")
+
+    @classmethod
+    def open(cls, client: Client, settings: Settings, name: str) -> "Database":
+        """Create the database if it is missing, and find out how its tables must be made."""
+        listed = client.query("SELECT engine FROM system.databases WHERE name = %(name)s", name=name)
+        engine = listed[0][0] if listed else None
+        sql = Statements(
+            name,
+            cluster=settings.cluster_name,
+            replicated=settings.use_replicated_engines or engine == "Replicated",
+            sharded=_count_shards(client, settings, replicates=engine in ("Replicated", "Shared")) > 1,
+            copies_ddl=engine in ("Replicated", "Shared"),
+        )
+        if not listed:
+            client.run(sql.create_database())
+        return cls(client, sql)
+
+    def _list(self, condition: str, **values: object) -> dict[str, Entry]:
+        rows = self._client.query(
+            "SELECT name, engine, uuid, comment, create_table_query FROM system.tables "
+            f"WHERE database = %(database)s AND {condition}",
+            database=self.sql.database,
+            **values,
+        )
+        return {name: Entry(*facts) for name, *facts in rows}
+
+    def _change(self, statement: str, *touched: str) -> None:
+        self._client.run(statement)
+        self._look_again(*touched)
+
+    def _look_again(self, *touched: str) -> None:
+        for name in touched:
+            self.entries.pop(name, None)
+        self.entries |= self._list("name IN %(touched)s", touched=touched)
+
+    def find(self, name: str) -> Table | None:
+        entry = self.entries.get(self.sql.local(name))
+        return entry.table if entry else None
+
+    def get(self, name: str) -> Table:
+        if table := self.find(name):
+            return table
+        raise Failure(f"The table {self.sql.qualified(name)} vanished during the sync. Run the sync again.")
+
+    def has_rows(self, name: str) -> bool:
+        return bool(self._client.query(self.sql.has_rows(name)))
+
+    def insert(self, name: str, block: Block) -> None:
+        self._client.insert(self.sql.insert(name, block.columns), block)
+
+    def drop(self, name: str) -> None:
+        for part in dict.fromkeys((name, self.sql.local(name))):
+            if part in self.entries:
+                self._change(self.sql.drop(part), part)
+
+    def recreate(self, name: str, wanted: Table) -> None:
+        self.drop(name)
+        self.conform(name, wanted)
+
+    def conform(self, name: str, wanted: Table) -> None:
+        """Make the table what is wanted. One that already is gets no statement."""
+        found, local = self.find(name), self.sql.local(name)
+        if found is None:
+            self._change(self.sql.create(name, wanted), local)
+        elif design.needs_rebuild(found, wanted):
+            self._rebuild(name, found, wanted)
+        else:
+            for statement in self.sql.alter(name, found, wanted):
+                self._change(statement, local)
+        self.distribute(name)
+
+    def distribute(self, name: str) -> None:
+        entry, table = self.entries.get(name), self.get(name)
+        if self.sql.sharded and not (entry and entry.comment == fingerprint(table)):
+            self._change(self.sql.distribute(name, table), name)
+
+    def _rebuild(self, name: str, found: Table, wanted: Table) -> None:
+        log.info("Rebuilding %s for a new key, cursor, sync mode or column type.", self.sql.qualified(name))
+        spare = side_name("rebuild", name)
+        self.distribute(name)
+        self._copy(name, self.sql.copy(name, found, spare, wanted), before=lambda: self.recreate(spare, wanted))
+        self.exchange(spare, name)
+        self.drop(spare)
+
+    def absorb(self, source: str, target: str) -> None:
+        """Move all rows of one table into another."""
+        self._copy(source, self.sql.copy(source, self.get(source), target, self.get(target), only_missing=True))
+        self.drop(source)
+
+    def _copy(self, source: str, statement: str, before: Callable[[], None] = lambda: None) -> None:
+        if self.get(source).replicated:  # this replica may lag behind the one that took the inserts
+            self._client.run(self.sql.sync_replica(source))
+        self._client.copy(statement, before)
+
+    def exchange(self, staged: str, name: str) -> None:
+        """An EXCHANGE whose answer is lost may have happened, and a second would undo it: so look first."""
+        pair = self.sql.local(staged), self.sql.local(name)
+        expected = self.entries[pair[0]].uuid
+
+        def is_done() -> bool:
+            self._look_again(*pair)
+            return pair[1] in self.entries and self.entries[pair[1]].uuid == expected
+
+        self._client.run_until(self.sql.exchange(staged, name), is_done)
+        self.distribute(staged)
+        self.distribute(name)
+
+    def keep_view(self, view: str, name: str) -> None:
+        table, entry = self.get(name), self.entries.get(view)
+        if not table.deduplicates:
+            self.drop_view(view)
+        elif not entry or entry.comment != view_comment(name, table):
+            self._change(self.sql.create_view(view, name, table), view)
+
+    def drop_view(self, view: str) -> None:
+        if view in self.entries and self.entries[view].is_our_view:
+            self._change(self.sql.drop_view(view), view)
+
+
+def _count_shards(client: Client, settings: Settings, *, replicates: bool) -> int:
+    if not settings.cluster_name:
+        return 1
+    [(shards, hosts)] = client.query(
+        "SELECT uniqExact(shard_num), count() FROM system.clusters WHERE cluster = %(name)s",
+        name=settings.cluster_name,
+    )
+    if not hosts:
+        raise ConfigError(
+            f"ClickHouse knows no cluster `{settings.cluster_name}`. "
+            "Set `cluster_name` to one that SHOW CLUSTERS lists, or leave it out."
+        )
+    if hosts > shards and not (settings.use_replicated_engines or replicates):
+        raise ConfigError(
+            f"The cluster `{settings.cluster_name}` has replicas, which plain tables would leave without rows. "
+            "Set `use_replicated_engines` to true."
+        )
+    return int(shards)

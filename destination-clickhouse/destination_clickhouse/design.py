@@ -1,0 +1,144 @@
+"""Works out the table that a stream needs, from the one it has. No stored value or user's addition is lost."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from connector_kit.errors import ConfigError
+from destination_clickhouse import expressions, kinds, names
+from destination_clickhouse.catalog import Path, Stream
+from destination_clickhouse.kinds import Kind, Simple
+from destination_clickhouse.rows import Feed
+from destination_clickhouse.table import (
+    KEY_REST,
+    METADATA,
+    RAW_ID,
+    VERSION,
+    Column,
+    Mark,
+    Table,
+    field_comment,
+)
+
+# Lets the server recognise an insert that is sent again. Replicated tables remember inserts anyway.
+REMEMBERED_INSERTS = {"non_replicated_deduplication_window": "1000"}
+
+_RESERVED = {*METADATA, VERSION, KEY_REST, "_row_exists", "_block_number", "_block_offset"}
+_SORTING = ("PRIMARY KEY", "ORDER BY", "SAMPLE BY")
+_BLANK = Table({name: Column(name, type_name) for name, type_name in METADATA.items()}, clauses={"ORDER BY": RAW_ID})
+
+
+@dataclass(frozen=True)
+class Design:
+    table: Table
+    feeds: tuple[Feed, ...]
+
+
+def extend(stream: Stream, found: Table | None) -> Design:
+    """The table that holds both the stored rows and the stream's."""
+    return _design(stream, found or _BLANK, kinds.widen)
+
+
+def renew(stream: Stream, found: Table | None) -> Design:
+    """The table that replaces `found`, starting empty."""
+    design = _design(stream, found or _BLANK, kinds.renew)
+    return replace(design, table=at_generation(design.table, stream.generation))
+
+
+def at_generation(table: Table, generation: int) -> Table:
+    return _marked(table, replace(table.mark, generation=generation)) if table.mark else table
+
+
+def with_nullable(table: Table, column_names: set[str]) -> Table:
+    """Airbyte's destination leaves keys and cursors without null. They stay so until a null arrives."""
+    columns = {
+        name: replace(column, type=kinds.nullable(column.type)) if name in column_names else column
+        for name, column in table.columns.items()
+    }
+    if columns == table.columns:
+        return table
+    return replace(table, columns=columns, settings={**table.settings, "allow_nullable_key": "1"})
+
+
+def needs_rebuild(found: Table, wanted: Table) -> bool:
+    """ALTER cannot change a table's key, and may change a column's values without a word."""
+    if any(name in wanted.columns and wanted.columns[name].type != c.type for name, c in found.columns.items()):
+        return True
+    return found.engine != wanted.engine or _deduplication(found) != _deduplication(wanted)
+
+
+def _deduplication(table: Table) -> tuple[tuple[str, ...], str]:
+    return (table.mark.key, table.mark.version) if table.mark else ((), "")
+
+
+def _design(stream: Stream, found: Table, choose: Callable[[Kind, Kind], Kind]) -> Design:
+    column_names = _column_names(stream, found)
+    columns = {name: column for name, column in found.columns.items() if name not in (VERSION, KEY_REST)}
+    feeds = []
+    for path, declared in stream.fields.items():
+        name = column_names[path]
+        column = columns.get(name, Column(name, kinds.column_type(declared)))
+        stored = kinds.from_column(column.type)
+        if stored is None or not column.is_writable:
+            raise ConfigError(
+                f"The column `{name}` of the stream `{stream.id}` was changed to {column.type}, or to a computed "
+                f"column, which cannot be written exactly. Change it back to {kinds.column_type(declared)}."
+            )
+        kind = Simple.TEXT if path in stream.key and not kinds.is_scalar(stored) else choose(stored, declared)
+        if kinds.plain_type(kind) != kinds.plain_type(stored):
+            column = replace(column, type=kinds.column_type(kind))
+        columns[name] = replace(column, comment=column.comment or field_comment(path))
+        feeds.append(Feed(name, path, kinds.written_as(kind, declared)))
+    table = replace(found, columns=columns, settings=REMEMBERED_INSERTS | dict(found.settings))
+    if stream.key:
+        return Design(_deduplicated(table, stream, column_names), tuple(feeds))
+    return Design(_appended(table, stream), tuple(feeds))
+
+
+def _column_names(stream: Stream, found: Table) -> dict[Path, str]:
+    """A column without our comment is open to the field of its name, if it is one that Airbyte could have made."""
+    held = {column.field: name for name, column in found.columns.items() if column.field}
+    users = {
+        name
+        for name, column in found.columns.items()
+        if not column.is_writable or (found.mark and (column.default or not kinds.from_column(column.type)))
+    }
+    return names.assign({path: ".".join(path) for path in stream.fields}, held, _RESERVED | users)
+
+
+def _appended(table: Table, stream: Stream) -> Table:
+    if table.mark.key if table.mark else table.deduplicates:
+        table = _sorted(replace(table, engine="MergeTree", engine_arguments=()), {"ORDER BY": RAW_ID})
+    return _marked(table, Mark(stream.id, generation=table.generation))
+
+
+def _deduplicated(table: Table, stream: Stream, column_names: dict[Path, str]) -> Table:
+    """Among rows of equal version the engine keeps the last inserted, which is the latest to arrive."""
+    key = tuple(column_names[path] for path in stream.key)
+    rest = expressions.key_rest([table.columns[name] for name in key], stream.key)
+    computed = {KEY_REST: Column(KEY_REST, "String", f"MATERIALIZED {rest}")}
+    version = ""
+    if stream.cursor:
+        version = expressions.version(table.columns[column_names[stream.cursor]], stream.fields[stream.cursor])
+    if version:
+        computed[VERSION] = Column(VERSION, "Int128", f"MATERIALIZED {version}")
+    if not (table.deduplicates and table.mark and table.mark.key == key):
+        order = {"PRIMARY KEY": key, "ORDER BY": (*key, KEY_REST)}
+        table = _sorted(table, {clause: f"({expressions.names(parts)})" for clause, parts in order.items()})
+    table = replace(
+        table,
+        columns={**table.columns, **computed},
+        engine="ReplacingMergeTree",
+        engine_arguments=(VERSION,) if version else (),
+        settings={**table.settings, "allow_nullable_key": "1"},
+    )
+    if any(extra.startswith("PROJECTION") for extra in table.extras):
+        table = replace(table, settings={"deduplicate_merge_projection_mode": "'rebuild'", **table.settings})
+    return _marked(table, Mark(stream.id, key, version, table.generation))
+
+
+def _sorted(table: Table, sorting: dict[str, str]) -> Table:
+    return replace(table, clauses={c: text for c, text in table.clauses.items() if c not in _SORTING} | sorting)
+
+
+def _marked(table: Table, mark: Mark) -> Table:
+    return replace(table, columns={**table.columns, RAW_ID: replace(table.columns[RAW_ID], comment=mark.comment())})

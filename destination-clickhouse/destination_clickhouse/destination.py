@@ -1,0 +1,87 @@
+"""The connector: joins the command line to the parts that do the work."""
+
+import contextlib
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from airbyte_cdk.destinations import Destination
+from airbyte_cdk.models import (
+    AirbyteMessage,
+    AirbyteMessageSerializer,
+    ConfiguredAirbyteCatalog,
+    ConfiguredAirbyteCatalogSerializer,
+)
+
+from connector_kit import files, protocol
+from connector_kit.connector import KitConnector
+from connector_kit.files import ConfiguredStream, StreamId
+from destination_clickhouse import names, stdin
+from destination_clickhouse.catalog import Stream, read_stream
+from destination_clickhouse.check import check_server, rehearse
+from destination_clickhouse.client import Client
+from destination_clickhouse.database import Database
+from destination_clickhouse.loader import Loader
+from destination_clickhouse.placement import place_streams
+from destination_clickhouse.settings import Settings, read_settings
+from destination_clickhouse.target import Target
+
+
+class DestinationClickhouse(KitConnector, Destination):
+    def parse_args(self, args: list[str]) -> Namespace:
+        return Destination.parse_args(self, args)
+
+    def probe(self, config: Mapping[str, Any]) -> None:
+        settings = read_settings(config)
+        with contextlib.closing(Client(settings)) as client:
+            check_server(client)
+            rehearse(Database.open(client, settings, names.clean(settings.database)))
+
+    def run_command(self, args: Namespace, config: Mapping[str, Any]) -> bool:
+        _load(read_settings(config), files.read_catalog(args.catalog), stdin.chunks(), protocol.write)
+        return True
+
+    def write(
+        self,
+        config: Mapping[str, Any],
+        configured_catalog: ConfiguredAirbyteCatalog,
+        input_messages: Iterable[AirbyteMessage],
+    ) -> Iterable[AirbyteMessage]:
+        """For callers of the CDK's interface, whose models have no place for a state's id."""
+        streams = ConfiguredAirbyteCatalogSerializer.dump(configured_catalog)["streams"]
+        lines = (msgspec.json.encode(AirbyteMessageSerializer.dump(message)) + b"\n" for message in input_messages)
+        echoed = bytearray()
+        _load(
+            read_settings(self.configure(config)),
+            msgspec.convert(streams, list[ConfiguredStream]),
+            lines,
+            echoed.extend,
+        )
+        return [AirbyteMessageSerializer.load(msgspec.json.decode(line)) for line in echoed.splitlines()]
+
+
+def _load(
+    settings: Settings,
+    catalog: Sequence[ConfiguredStream],
+    chunks: Iterable[bytes],
+    emit: Callable[[bytes], None],
+) -> None:
+    streams = [read_stream(configured, enable_json=settings.enable_json) for configured in catalog]
+    with contextlib.closing(Client(settings)) as client:
+        check_server(client)
+        Loader(_prepare(client, settings, streams), settings, emit).run(chunks)
+
+
+def _prepare(client: Client, settings: Settings, streams: Sequence[Stream]) -> dict[StreamId, Target]:
+    """Every stream is placed before any table is changed."""
+    by_database: dict[str, list[Stream]] = {}
+    for stream in streams:
+        by_database.setdefault(names.clean(stream.id.namespace or settings.database), []).append(stream)
+    databases = {name: Database.open(client, settings, name) for name in by_database}
+    places = {name: place_streams(databases[name], group) for name, group in by_database.items()}
+    return {
+        stream.id: Target(databases[name], stream, places[name][stream.id])
+        for name, group in by_database.items()
+        for stream in group
+    }

@@ -1,0 +1,110 @@
+"""Sorts input lines into each stream's rows, the states to echo, and evidence of how each stream ended."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from connector_kit.errors import Failure
+from connector_kit.files import StreamId
+from destination_clickhouse import messages
+from destination_clickhouse.evidence import Evidence
+from destination_clickhouse.native import Block
+from destination_clickhouse.rows import RowEncoder
+
+
+@dataclass(frozen=True)
+class Echo:
+    stream: StreamId | None  # None if the state covers every stream
+    line: bytes
+
+
+class Intake:
+    def __init__(self, encoders: Mapping[StreamId, RowEncoder]) -> None:
+        self._encoders = encoders
+        self._current: RowEncoder | None = None  # lines of one stream tend to come together
+        self._sizes: dict[StreamId, int] = {}
+        self._counted: Counter[StreamId] = Counter()  # records that some state has accounted for
+        self.evidence = {stream: Evidence() for stream in encoders}
+        self.source_failed = False
+        self.lines_read = 0
+        self.rows = 0
+        self.echoes: list[Echo] = []
+
+    @property
+    def size(self) -> int:
+        return sum(self._sizes.values())
+
+    def add(self, lines: Sequence[bytes]) -> None:
+        """If a line is refused, all lines before it have been added."""
+        try:
+            for number, line in enumerate(lines, self.lines_read + 1):
+                if not (self._current and self._current.add_quickly(line)):
+                    self._add_other(line, number)
+        finally:
+            self.lines_read += len(lines)
+            self._encode()
+
+    def take(self) -> tuple[dict[StreamId, Block], list[Echo]]:
+        """All rows so far, and the states that they are the last rows for."""
+        taken = {stream: self._encoders[stream].take_block() for stream in self._sizes}, self.echoes
+        self._sizes, self.rows, self.echoes = {}, 0, []
+        return taken
+
+    def _encode(self) -> None:
+        for stream, encoder in self._encoders.items():
+            if count := encoder.encode_pending():
+                self.rows += count
+                self.evidence[stream].records += count
+                self._sizes[stream] = encoder.block.size
+
+    def _add_other(self, line: bytes, number: int) -> None:
+        try:
+            match message := messages.parse(line):
+                case messages.Record():
+                    self._add_record(line, message)
+                case messages.State():
+                    self._add_state(message)
+                case messages.Status() if stream := self._resolve(message.stream):
+                    self.evidence[stream].status = message.value
+                case messages.SourceError():
+                    self.source_failed = True
+        except messages.DamagedRecord:
+            raise Failure(
+                f"Line {number} of the input is a record that is cut short or malformed. No state after it was "
+                "saved, so nothing is lost. Look in the source's log for the cause, and sync again."
+            ) from None
+        except RecursionError:
+            raise Failure(
+                f"Line {number} of the input is nested more than 900 levels deep, which is the limit. "
+                "No state after it was saved. Deselect that stream, or correct the record at its source."
+            ) from None
+
+    def _add_record(self, line: bytes, record: messages.Record) -> None:
+        stream = self._resolve(record.stream)
+        if stream is None:
+            raise Failure(
+                f"A record arrived for the stream `{record.stream}`, which is not in the catalog. "
+                "Give the source and the destination the same catalog."
+            )
+        self._current = encoder = self._encoders[stream]
+        if not encoder.add_quickly(line):
+            encoder.add_carefully(record)
+
+    def _add_state(self, state: messages.State) -> None:
+        stream = self._resolve(state.stream) if state.stream else None
+        covered = [stream] if stream else [] if state.stream else list(self._encoders)
+        count = 0
+        for each in covered:
+            count += self._encoders[each].received - self._counted[each]
+            self._counted[each] = self._encoders[each].received
+        if stream:
+            self.evidence[stream].state = state.blob
+            self.evidence[stream].records_at_state = self._counted[stream]
+        self.echoes.append(Echo(stream or state.stream, state.echo(count)))
+
+    def _resolve(self, stream: StreamId) -> StreamId | None:
+        """PyAirbyte leaves the namespace off the records that it replays from its cache."""
+        if stream in self._encoders:
+            return stream
+        namesakes = [known for known in self._encoders if known.name == stream.name]
+        return namesakes[0] if len(namesakes) == 1 and stream.namespace is None else None

@@ -1,0 +1,148 @@
+"""Builds columns in ClickHouse's Native format, so that the server has nothing to parse or to guess.
+
+The driver would do this a value at a time, at several times the cost, and writes a date out of range as 1970.
+"""
+
+import struct
+from collections.abc import Iterator, Sequence
+from io import BytesIO
+from itertools import accumulate, chain, repeat
+from operator import is_
+from typing import Any, Protocol
+
+from clickhouse_driver.bufferedwriter import CompressedBufferedWriter
+
+from destination_clickhouse import kinds
+from destination_clickhouse.kinds import Array, Kind, Number, Simple, Timestamp
+
+Bytes = bytes | bytearray | memoryview
+
+
+class Buffer(Protocol):
+    """A column's values so far."""
+
+    type: str
+    blank: Any
+
+    def extend(self, values: Sequence[Any]) -> None: ...
+
+    def parts(self) -> Iterator[Bytes]: ...
+
+
+class Fixed:
+    """Little-endian numbers, of the given `struct` code."""
+
+    blank = 0
+
+    def __init__(self, type_name: str, code: str) -> None:
+        self.type, self._code, self._data = type_name, code, bytearray()
+
+    def extend(self, values: Sequence[Any]) -> None:
+        self._data += struct.pack(f"<{len(values)}{self._code}", *values)
+
+    def parts(self) -> Iterator[Bytes]:
+        yield self._data
+
+
+class Decimals(Fixed):
+    def __init__(self, kind: Number) -> None:
+        super().__init__(kinds.plain_type(kind), "")
+        self._width = next(size for most, size in ((9, 4), (18, 8), (38, 16), (76, 32)) if kind.precision <= most)
+
+    def extend(self, values: Sequence[int]) -> None:
+        self._data += b"".join([value.to_bytes(self._width, "little", signed=True) for value in values])
+
+
+class Strings:
+    """Length-prefixed text or bytes, whichever `blank` is."""
+
+    type = "String"
+
+    def __init__(self, blank: str | bytes) -> None:
+        self.blank = blank
+        self._encoding = "utf-8" if isinstance(blank, str) else None
+        self._data = BytesIO()
+
+    def extend(self, values: Sequence[Any]) -> None:
+        writer = CompressedBufferedWriter(self._data, 1 << 14)  # despite its name it only writes to a file
+        writer.write_strings(values, encoding=self._encoding)
+        writer.flush()
+
+    def parts(self) -> Iterator[Bytes]:
+        yield self._data.getbuffer()
+
+
+class Nullable:
+    blank = None
+
+    def __init__(self, inner: Buffer) -> None:
+        self.type, self._inner, self._nulls = f"Nullable({inner.type})", inner, bytearray()
+
+    @property
+    def has_nulls(self) -> bool:
+        return 1 in self._nulls
+
+    def extend(self, values: Sequence[Any]) -> None:
+        nulls = bytes(map(is_, values, repeat(None)))
+        self._nulls += nulls
+        if 1 in nulls:
+            blank = self._inner.blank
+            values = [blank if value is None else value for value in values]
+        self._inner.extend(values)
+
+    def parts(self) -> Iterator[Bytes]:
+        yield self._nulls
+        yield from self._inner.parts()
+
+
+class Arrays:
+    blank = ()
+
+    def __init__(self, inner: Buffer) -> None:
+        self.type, self._inner = f"Array({inner.type})", inner
+        self._ends, self._count = Fixed("UInt64", "Q"), 0
+
+    def extend(self, values: Sequence[Sequence[Any] | None]) -> None:
+        arrays = [array or () for array in values]
+        ends = list(accumulate(map(len, arrays), initial=self._count))
+        self._ends.extend(ends[1:])
+        self._count = ends[-1]
+        self._inner.extend(list(chain.from_iterable(arrays)))
+
+    def parts(self) -> Iterator[Bytes]:
+        yield from self._ends.parts()
+        yield from self._inner.parts()
+
+
+_CODES = {Simple.BOOLEAN: "?", Simple.INTEGER: "q", Simple.DOUBLE: "d", Simple.DATE: "i"}
+
+
+def buffer_for(kind: Kind) -> Buffer:
+    """A JSON column travels as text, which the server parses."""
+    match kind:
+        case Array(element):
+            return Arrays(buffer_for(element))
+        case Number():
+            return Nullable(Decimals(kind))
+        case Timestamp():
+            return Nullable(Fixed(kinds.plain_type(kind), "q"))
+        case Simple.TEXT | Simple.TIME:
+            return Nullable(Strings(""))
+        case Simple.JSON_TEXT | Simple.JSON:
+            return Nullable(Strings(b"{}"))
+    return Nullable(Fixed(kinds.plain_type(kind), _CODES[kind]))
+
+
+class Block:
+    """The rows of one insert."""
+
+    def __init__(self, columns: dict[str, Buffer]) -> None:
+        self.columns = columns
+        self.rows = 0
+
+    @property
+    def size(self) -> int:
+        return sum(len(part) for column in self.columns.values() for part in column.parts())
+
+    def columns_with_nulls(self) -> set[str]:
+        return {name for name, column in self.columns.items() if isinstance(column, Nullable) and column.has_nulls}

@@ -1,0 +1,84 @@
+"""Gives each stream its table and its view in a database, and refuses a table that is not ours to write."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from connector_kit.errors import ConfigError
+from connector_kit.files import StreamId
+from destination_clickhouse import names
+from destination_clickhouse.catalog import Stream
+from destination_clickhouse.database import Database
+from destination_clickhouse.sql import VIEW_COMMENT
+from destination_clickhouse.table import FORMAT
+
+log = logging.getLogger("airbyte")
+
+
+@dataclass(frozen=True)
+class Place:
+    table: str
+    view: str
+
+
+def place_streams(database: Database, streams: Sequence[Stream]) -> dict[StreamId, Place]:
+    """Changes nothing, so that a refusal leaves the database as it was."""
+    spellings = {stream.id: stream.id.name for stream in streams}
+    views = {name for name, entry in database.entries.items() if entry.is_our_view}
+    side_tables = {name for name in map(names.clean, spellings.values()) if name.startswith(names.OUR_PREFIX)}
+    tables = names.assign(spellings, _held_tables(database, streams), views | side_tables)
+    places = {}
+    for stream in streams:
+        table = tables[stream.id]
+        _refuse_foreign(database, table, stream.id)
+        places[stream.id] = Place(table, _view_name(database, table, set(tables.values()), warn=bool(stream.key)))
+    return places
+
+
+def _held_tables(database: Database, streams: Sequence[Stream]) -> dict[StreamId, str]:
+    """Which stream each of our tables belongs to. A copy under another name, such as a backup, is the user's."""
+    held: dict[StreamId, str] = {}
+    for name in database.entries:
+        table = database.find(name)
+        if table and table.mark and names.could_be_given(name, table.mark.stream.name, table.mark.stream):
+            held[table.mark.stream] = min(name, held.get(table.mark.stream, name), key=len)
+    # Naming the default database as the namespace, or no longer doing so, does not make a stream another one.
+    present = {stream.id for stream in streams}
+    for stream_id in present - held.keys():
+        twin = StreamId(None if stream_id.namespace else database.sql.database, stream_id.name)
+        if twin in held and twin not in present:
+            held[stream_id] = held.pop(twin)
+    return held
+
+
+def _refuse_foreign(database: Database, name: str, stream: StreamId) -> None:
+    entry, table, sql = database.entries.get(name), database.find(name), database.sql
+    subject = f"The table {sql.qualified(name)}, which the stream `{stream}` would be written to,"
+    if entry is None and table is None:
+        return
+    if entry and entry.table and entry.table.is_airbyte_table and sql.sharded:
+        raise ConfigError(f"{subject} is not spread over the cluster's shards. Rename it, then refresh the stream.")
+    if table is None or not table.is_airbyte_table:
+        raise ConfigError(
+            f"{subject} exists and was not made by this destination, with these cluster settings, or by version 2 "
+            "of Airbyte's. It is untouched. Rename it, or choose another database or stream prefix."
+        )
+    if table.mark and table.mark.format > FORMAT:
+        raise ConfigError(f"{subject} was made by a newer release of this destination. Upgrade.")
+    if sql.replicated and database.entries[sql.local(name)].engine == table.engine:
+        raise ConfigError(
+            f"{subject} is not replicated. Convert it (DETACH TABLE, then ATTACH TABLE ... AS REPLICATED), "
+            "or rename it and refresh the stream."
+        )
+
+
+def _view_name(database: Database, table: str, tables: set[str], *, warn: bool) -> str:
+    usual = f"{table}_current"
+    spare = names.suffixed(usual, table)
+    entry = database.entries.get(usual)
+    is_free = usual not in tables and (entry is None or entry.comment.startswith(f"{VIEW_COMMENT}{table} "))
+    if is_free and spare not in database.entries:
+        return usual
+    if warn:
+        log.warning("The name `%s` is taken, so the current rows of `%s` are in `%s`.", usual, table, spare)
+    return spare

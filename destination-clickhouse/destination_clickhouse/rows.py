@@ -1,0 +1,217 @@
+"""Turns one stream's RECORD lines into blocks. Whatever is nulled or cut is kept in `_airbyte_meta`.
+
+A line normally goes through one decoder made for its stream. A line that this refuses is taken apart
+value by value. Both ways end in the same columns.
+"""
+
+import contextlib
+import json
+import re
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NoReturn
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import astuple
+
+from connector_kit import rawjson
+from connector_kit.rawjson import NULL
+from destination_clickhouse import columns, messages, native, values
+from destination_clickhouse.catalog import Stream
+from destination_clickhouse.kinds import Kind
+from destination_clickhouse.native import Block
+from destination_clickhouse.table import EXTRACTED_AT, GENERATION_ID, META, RAW_ID
+
+_EMITTED_AT = Annotated[int, msgspec.Meta(ge=0, lt=10_413_792_000_000)]
+_IN_SECONDS = range(10**9, 10**10)  # as PyAirbyte sends them; in milliseconds these would be early 1970
+_UNNAMEABLE = re.compile('["\\\\\x00-\x1f\ud800-\udfff]')  # what msgspec refuses in the name of a field
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Where a column's values come from, and as what they are written."""
+
+    column: str
+    path: tuple[str, ...]
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class _ColumnPlan:
+    feed: Feed
+    decoded: bool  # by the line decoder; otherwise it stays Raw until it is fitted
+    fit: values.Fit
+    shortcut: columns.Shortcut | None
+
+    @classmethod
+    def of(cls, feed: Feed, *, is_parent: bool) -> "_ColumnPlan":
+        decoded = feed.kind in columns.DECODED and len(feed.path) == 1 and not is_parent
+        return cls(feed, decoded, values.fitter(feed.kind), columns.shortcut(feed.kind))
+
+
+class _Meta(msgspec.Struct, gc=False):
+    changes: list[Raw] | None = None
+
+
+class _Record(msgspec.Struct, kw_only=True, gc=False):
+    data: Any
+    emitted_at: _EMITTED_AT
+    meta: _Meta | None = None
+
+
+class RowEncoder:
+    def __init__(self, stream: Stream, feeds: Sequence[Feed]) -> None:
+        self._stream = stream
+        parents = {feed.path[:1] for feed in feeds if len(feed.path) > 1}
+        self._columns = [_ColumnPlan.of(feed, is_parent=feed.path in parents) for feed in feeds]
+        self._top = [column for column in self._columns if len(column.feed.path) == 1]
+        self._row, self._decode = _line_decoder(stream, self._top)
+        self._pending: list[Any] = []  # records that are decoded, and not yet in the block
+        self._changes: defaultdict[int, list[bytes]] = defaultdict(list)  # by position among the pending
+        self._encoded = 0
+        self._ids = _RowIds()
+        self.block = self._new_block()
+
+    @property
+    def received(self) -> int:
+        return self._encoded + len(self._pending)
+
+    def add_quickly(self, line: bytes) -> bool:
+        """Add the line if it is a record of this stream with every value of its declared type."""
+        try:
+            self._pending.append(self._decode(line).record)
+        except (ValueError, RecursionError):
+            return False
+        return True
+
+    def add_carefully(self, record: messages.Record) -> None:
+        raws = ((column, record.data.get(column.feed.path[0], NULL)) for column in self._top)
+        row = [self._fit(column, raw, len(self._pending)) if column.decoded else raw for column, raw in raws]
+        emitted_at = _lenient(record.emitted_at, _EMITTED_AT, time.time_ns() // 1_000_000)
+        self._pending.append(
+            _Record(data=self._row(*row), emitted_at=emitted_at, meta=_lenient(record.meta, _Meta, None))
+        )
+
+    def encode_pending(self) -> int:
+        """Move the records added so far into the block, and say how many they were."""
+        count, buffers = len(self._pending), self.block.columns
+        if not count:
+            return 0
+        transposed = zip(*[astuple(record.data) for record in self._pending], strict=True)
+        fields = {column.feed.path[0]: cells for column, cells in zip(self._top, transposed, strict=True)}
+        for column in self._columns:
+            cells: Sequence[Any] = fields[column.feed.path[0]]
+            for name in column.feed.path[1:]:
+                cells = [_member(raw, name) for raw in cells]
+            buffers[column.feed.column].extend(cells if column.decoded else self._fit_all(column, cells))
+        emitted = [record.emitted_at for record in self._pending]
+        if min(emitted) < _IN_SECONDS.stop:
+            emitted = [moment * 1000 if moment in _IN_SECONDS else moment for moment in emitted]
+        buffers[RAW_ID].extend(self._ids.take(count))
+        buffers[EXTRACTED_AT].extend(emitted)
+        buffers[META].extend(self._metas())
+        buffers[GENERATION_ID].extend([self._stream.generation] * count)
+        self.block.rows += count
+        self._encoded += count
+        self._pending.clear()
+        self._changes.clear()
+        return count
+
+    def take_block(self) -> Block:
+        block, self.block = self.block, self._new_block()
+        return block
+
+    def _new_block(self) -> Block:
+        metadata: dict[str, native.Buffer] = {
+            RAW_ID: native.Strings(b""),
+            EXTRACTED_AT: native.Fixed("DateTime64(3)", "q"),
+            META: native.Strings(b""),
+            GENERATION_ID: native.Fixed("UInt32", "I"),
+        }
+        return Block(metadata | {c.feed.column: native.buffer_for(c.feed.kind) for c in self._columns})
+
+    def _fit_all(self, column: _ColumnPlan, cells: Sequence[Raw]) -> Sequence[Any]:
+        if column.shortcut:
+            with contextlib.suppress(ValueError):
+                return column.shortcut(cells)
+        return [self._fit(column, raw, position) for position, raw in enumerate(cells)]
+
+    def _fit(self, column: _ColumnPlan, raw: Raw, position: int) -> Any:
+        if raw == NULL:
+            return None
+        try:
+            return column.fit(bytes(raw))
+        except values.Unfit as unfit:
+            change = {
+                "field": ".".join(column.feed.path),
+                "change": "NULLED" if unfit.kept is None else "TRUNCATED",
+                "reason": unfit.reason,
+                # As text, so that ClickHouse can parse the whole even when it cannot parse this.
+                "original": rawjson.compact(bytes(raw)).decode(errors="backslashreplace"),
+            }
+            text = json.dumps(change, separators=(",", ":"), ensure_ascii=False)
+            self._changes[position].append(text.encode(errors="replace"))
+            return unfit.kept
+
+    def _metas(self) -> list[bytes]:
+        template = b'{"sync_id":%d,"changes":[%%b]}' % self._stream.sync_id
+        for position, record in enumerate(self._pending):
+            if record.meta and record.meta.changes:
+                self._changes[position][:0] = [rawjson.compact(bytes(raw)) for raw in record.meta.changes]
+        metas = [template % b""] * len(self._pending)
+        for position, changes in self._changes.items():
+            metas[position] = template % b",".join(changes)
+        return metas
+
+
+def _line_decoder(stream: Stream, top: Sequence[_ColumnPlan]) -> tuple[Any, Callable[[bytes], Any]]:
+    """The struct that holds one row, and a decoder of this stream's RECORD lines and no others."""
+    names = {f"f{index}": column.feed.path[0] for index, column in enumerate(top)}
+    fields = [
+        (slot, columns.DECODED[column.feed.kind], None) if column.decoded else (slot, Raw, NULL)
+        for slot, column in zip(names, top, strict=True)
+    ]
+    if any(map(_UNNAMEABLE.search, (*names.values(), str(stream.id)))):
+        return msgspec.defstruct("Row", fields, gc=False), _refuse
+    row = msgspec.defstruct("Row", fields, rename=names, gc=False)
+    namespace, name = stream.id
+    envelope: list[Any] = [("stream", Literal[name]), ("data", row)]
+    envelope.append(("namespace", Literal[namespace]) if namespace else ("namespace", None, None))
+    record = msgspec.defstruct("Record", envelope, bases=(_Record,), kw_only=True, gc=False)
+    kind: Any = Literal["RECORD"]
+    return row, msgspec.json.Decoder(msgspec.defstruct("Line", [("type", kind), ("record", record)], gc=False)).decode
+
+
+def _refuse(line: bytes) -> NoReturn:
+    raise ValueError
+
+
+class _RowIds:
+    """Version 7 UUIDs that rise with every row, so that an appended table is stored in order of arrival."""
+
+    def __init__(self) -> None:
+        clock, noise = f"{time.time_ns() // 1_000_000:012x}", secrets.token_hex(3)
+        self._template = f"{clock[:8]}-{clock[8:]}-7{noise[:3]}-8{noise[3:]}-%012x".encode()
+        self._next = secrets.randbits(47)
+
+    def take(self, count: int) -> list[bytes]:
+        self._next += count
+        return list(map(self._template.__mod__, range(self._next - count, self._next)))
+
+
+def _member(raw: Raw, name: str) -> Raw:
+    try:
+        return rawjson.members(raw).get(name, NULL)
+    except ValueError:
+        return NULL
+
+
+def _lenient(raw: Raw, shape: Any, default: Any) -> Any:
+    try:
+        return msgspec.json.decode(raw, type=shape, strict=False)
+    except ValueError:
+        return default

@@ -1,0 +1,5 @@
+from destination_clickhouse.destination import DestinationClickhouse
+
+
+def run() -> None:
+    DestinationClickhouse().launch()

@@ -1,0 +1,111 @@
+documentationUrl: https://docs.airbyte.com/integrations/destinations/clickhouse
+supportsIncremental: true
+supported_destination_sync_modes: [overwrite, append, append_dedup]
+connectionSpecification:
+  $schema: http://json-schema.org/draft-07/schema#
+  title: ClickHouse (Headrace)
+  type: object
+  additionalProperties: true
+  required: [host]
+  groups:
+    - {id: connection, title: Connection}
+    - {id: advanced, title: Advanced}
+  properties:
+    host:
+      title: Host
+      description: The server's name alone, without https:// or a port.
+      type: string
+      examples: [abc123.eu-west-1.aws.clickhouse.cloud]
+      group: connection
+      order: 0
+    port:
+      title: Native port
+      description: >-
+        The port of the native protocol, not the HTTP one (8443 or 8123).
+        Left empty, it is 9440 with TLS and 9000 without.
+      type: integer
+      minimum: 1
+      maximum: 65535
+      examples: [9440, 9000]
+      always_show: true
+      group: connection
+      order: 1
+    database:
+      title: Database
+      description: Where streams without a namespace go. It is created if it is missing.
+      type: string
+      default: default
+      always_show: true
+      group: connection
+      order: 2
+    username:
+      title: User
+      description: The connection test names any GRANT that this user lacks.
+      type: string
+      default: default
+      always_show: true
+      group: connection
+      order: 3
+    password:
+      title: Password
+      description: The user's password.
+      type: string
+      airbyte_secret: true
+      always_show: true
+      group: connection
+      order: 4
+    tls:
+      title: Use TLS
+      description: Encrypt the connection and verify the server's certificate.
+      type: boolean
+      default: true
+      always_show: true
+      group: connection
+      order: 5
+    ca_certificate:
+      title: CA certificate
+      description: The PEM text of your private certificate authority, if the server's certificate comes from one.
+      type: string
+      multiline: true
+      airbyte_secret: true
+      group: connection
+      order: 6
+    enable_json:
+      title: Store objects as JSON columns
+      description: >-
+        Off, an object is stored as JSON text, with every digit and key intact.
+        On, it becomes a JSON column, which is quicker to query but drops nulls and empty objects.
+      type: boolean
+      default: false
+      group: advanced
+      order: 8
+    accept_unconfirmed_overwrite:
+      title: Overwrite without confirmation from the source
+      description: >-
+        Some sources never say that a stream is complete. Turn this on to overwrite tables from such a source.
+        If it then fails midway, the table is left with the part that arrived, until the next sync.
+      type: boolean
+      default: false
+      group: advanced
+      order: 9
+    use_replicated_engines:
+      title: Use replicated engines
+      description: For a self-managed cluster with replicas. ClickHouse Cloud does not need it.
+      type: boolean
+      default: false
+      group: advanced
+      order: 10
+    cluster_name:
+      title: Cluster name
+      description: For a self-managed cluster. Tables are made ON CLUSTER, and spread by key over any shards.
+      type: string
+      group: advanced
+      order: 11
+    record_window_size:
+      title: Rows per batch
+      description: The most rows in one batch. A batch also ends at 32 MiB or after 5 seconds.
+      type: integer
+      minimum: 1
+      default: 500000
+      group: advanced
+      order: 12

@@ -1,0 +1,155 @@
+"""Whole statements, computed from values. Each can be run twice with no harm, except `exchange` and `copy`."""
+
+import hashlib
+import uuid
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from destination_clickhouse import expressions, names
+from destination_clickhouse.expressions import literal, name
+from destination_clickhouse.table import EXTRACTED_AT, GENERATION_ID, KEY_REST, RAW_ID, VERSION, Column, Table
+
+VIEW_COMMENT = "Kept by Headrace: the current rows of "
+_CLAUSE_ORDER = ("PARTITION BY", "PRIMARY KEY", "ORDER BY", "SAMPLE BY", "TTL")
+
+
+@dataclass(frozen=True)
+class Statements:
+    """The statements for one database.
+
+    On several shards a table is a pair: a Distributed table under the plain name, through which rows
+    are read and written, and a local table that holds them, which is the one altered and swapped.
+    """
+
+    database: str
+    cluster: str | None = None
+    replicated: bool = False
+    sharded: bool = False
+    copies_ddl: bool = False  # a Replicated or Shared database, which refuses ON CLUSTER and Keeper paths
+
+    def qualified(self, table: str) -> str:
+        return f"{name(self.database)}.{name(table)}"
+
+    def local(self, table: str) -> str:
+        return names.shorten(f"{names.OUR_PREFIX}local_{table}") if self.sharded else table
+
+    @property
+    def _on_cluster(self) -> str:
+        return f" ON CLUSTER {name(self.cluster)}" if self.cluster and not self.copies_ddl else ""
+
+    def create_database(self) -> str:
+        return f"CREATE DATABASE IF NOT EXISTS {name(self.database)}{self._on_cluster}"
+
+    def create(self, table: str, design: Table) -> str:
+        elements = ",\n    ".join([*map(_column, design.columns.values()), *design.extras])
+        lines = [
+            f"CREATE TABLE IF NOT EXISTS {self.qualified(self.local(table))}{self._on_cluster} (\n    {elements}\n)",
+            f"ENGINE = {self._engine(design)}",
+            *(f"{clause} {design.clauses[clause]}" for clause in _CLAUSE_ORDER if clause in design.clauses),
+            *([f"SETTINGS {_assignments(design.settings.items())}"] if design.settings else []),
+            *([f"COMMENT {literal(design.comment)}"] if design.comment else []),
+        ]
+        return "\n".join(lines)
+
+    def _engine(self, design: Table) -> str:
+        arguments, replicated = design.engine_arguments, self.replicated or design.replicated
+        if replicated and not self.cluster and not self.copies_ddl:  # only they may use the default path
+            arguments = (f"'/clickhouse/tables/{uuid.uuid4()}/{{shard}}'", "'{replica}'", *arguments)
+        return f"{'Replicated' if replicated else ''}{design.engine}({', '.join(arguments)})"
+
+    def distribute(self, table: str, design: Table) -> str:
+        """All rows of one key go to one shard, where they can be deduplicated."""
+        key = design.mark.key if design.mark and design.mark.key else (RAW_ID,)
+        place = ", ".join(map(literal, (self.cluster or "", self.database, self.local(table))))
+        return (
+            f"CREATE OR REPLACE TABLE {self.qualified(table)}{self._on_cluster} "
+            f"AS {self.qualified(self.local(table))} "
+            f"ENGINE = Distributed({place}, cityHash64(toString(tuple({expressions.names(key)})))) "
+            f"COMMENT {literal(fingerprint(design))}"
+        )
+
+    def alter(self, table: str, found: Table, wanted: Table) -> Iterator[str]:
+        """The changes that touch no stored value."""
+        prefix = f"ALTER TABLE {self.qualified(self.local(table))}{self._on_cluster}"
+        if added := [column for column in wanted.columns.values() if column.name not in found.columns]:
+            yield f"{prefix} {', '.join(f'ADD COLUMN IF NOT EXISTS {_column(column)}' for column in added)}"
+        comments = [
+            f"COMMENT COLUMN {name(column.name)} {literal(column.comment)}"
+            for column in wanted.columns.values()
+            if column.comment and found.columns.get(column.name, column).comment != column.comment
+        ]
+        if comments:
+            yield f"{prefix} {', '.join(comments)}"
+        if settings := [item for item in wanted.settings.items() if item[0] not in found.settings]:
+            yield f"{prefix} MODIFY SETTING {_assignments(settings)}"
+
+    def drop(self, table: str) -> str:
+        return f"DROP TABLE IF EXISTS {self.qualified(table)}{self._on_cluster}"
+
+    def drop_view(self, view: str) -> str:
+        return f"DROP VIEW IF EXISTS {self.qualified(view)}{self._on_cluster}"
+
+    def exchange(self, first: str, second: str) -> str:
+        pair = " AND ".join(self.qualified(self.local(table)) for table in (first, second))
+        return f"EXCHANGE TABLES {pair}{self._on_cluster}"
+
+    def sync_replica(self, table: str) -> str:
+        return f"SYSTEM SYNC REPLICA{self._on_cluster} {self.qualified(self.local(table))}"
+
+    def has_rows(self, table: str) -> str:
+        return f"SELECT 1 FROM {self.qualified(table)} LIMIT 1"
+
+    def insert(self, table: str, columns: Iterable[str]) -> str:
+        return f"INSERT INTO {self.qualified(table)} ({expressions.names(columns)}) VALUES"
+
+    def copy(self, source: str, old: Table, target: str, new: Table, *, only_missing: bool = False) -> str:
+        """Rows that are about to compete for a key are copied oldest first, as the last one wins a tie."""
+        stored = (c for c in new.columns.values() if c.is_stored and c.name not in (VERSION, KEY_REST))
+        values = {c.name: value for c in stored if (value := expressions.carried_over(old, c))}
+        lines = [
+            f"INSERT INTO {self.qualified(target)} ({expressions.names(values)})",
+            f"SELECT {', '.join(values.values())}",
+            f"FROM {self.qualified(source)}{' FINAL' if old.deduplicates else ''}",
+        ]
+        if only_missing:
+            copied = f"SELECT {RAW_ID} FROM {self.qualified(target)} WHERE {GENERATION_ID} = {old.generation}"
+            lines.append(f"WHERE {RAW_ID} GLOBAL NOT IN ({copied})")
+        if new.mark and new.mark.key and not (old.mark and old.mark.key == new.mark.key):
+            lines.append(f"ORDER BY {EXTRACTED_AT}, {RAW_ID}")
+        return "\n".join(lines)
+
+    def create_view(self, view: str, table: str, design: Table) -> str:
+        shown = [
+            column.name
+            for column in design.columns.values()
+            if column.name not in (VERSION, KEY_REST) and not column.default.startswith("EPHEMERAL")
+        ]
+        conditions = expressions.is_alive(design)
+        return (
+            f"CREATE OR REPLACE VIEW {self.qualified(view)}{self._on_cluster} AS\n"
+            f"(SELECT {expressions.names(shown)}\nFROM {self.qualified(table)} FINAL"
+            f"{' WHERE ' if conditions else ''}{' AND '.join(conditions)})\n"
+            f"COMMENT {literal(view_comment(table, design))}"
+        )
+
+
+def view_comment(table: str, design: Table) -> str:
+    return f"{VIEW_COMMENT}{table} {fingerprint(design)}"
+
+
+def fingerprint(design: Table) -> str:
+    """Changes whenever a view or a Distributed table over this table must be made again."""
+    facts = (
+        sorted((column.name, column.type) for column in design.columns.values()),
+        design.mark and design.mark.key,
+    )
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
+
+
+def _column(column: Column) -> str:
+    comment = f"COMMENT {literal(column.comment)}" if column.comment else ""
+    return " ".join(filter(None, (name(column.name), column.type, column.default, comment, column.storage)))
+
+
+def _assignments(settings: Iterable[tuple[str, str]]) -> str:
+    return ", ".join(f"{setting} = {value}" for setting, value in settings)

@@ -1,0 +1,34 @@
+"""Reads standard input ahead of the parser, and lets it keep time while the source is quiet."""
+
+import os
+import queue
+from collections.abc import Iterator
+
+from connector_kit.concurrency import background
+from connector_kit.lines import CHUNK_BYTES, widen_pipe
+
+_TICK_SECONDS = 0.25
+
+
+def chunks() -> Iterator[bytes]:
+    """What arrives, and an empty chunk for each tick in which nothing does."""
+    ahead: queue.Queue[bytes | None] = queue.Queue(maxsize=8)
+
+    def read() -> None:
+        try:
+            while chunk := os.read(0, CHUNK_BYTES):
+                ahead.put(chunk)
+        finally:
+            ahead.put(None)
+
+    widen_pipe(0)
+    reading = background(read)
+    while True:
+        try:
+            chunk = ahead.get(timeout=_TICK_SECONDS)
+        except queue.Empty:
+            chunk = b""
+        if chunk is None:
+            reading.result()  # a failed read must not pass for the end of input
+            return
+        yield chunk

@@ -1,0 +1,117 @@
+"""A table as a value: ours to manage, the user's to extend.
+
+What we must know about a table in a later sync is stored in it, as JSON in column comments. It thus
+survives a swap, a backup and a rename. FORMAT numbers that stored form.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from connector_kit.files import StreamId
+from destination_clickhouse.catalog import Path
+
+FORMAT = 1
+
+RAW_ID = "_airbyte_raw_id"
+EXTRACTED_AT = "_airbyte_extracted_at"
+META = "_airbyte_meta"
+GENERATION_ID = "_airbyte_generation_id"
+METADATA = {RAW_ID: "String", EXTRACTED_AT: "DateTime64(3)", META: "String", GENERATION_ID: "UInt32"}
+
+# Computed by the server in deduplicated tables, and absent from SELECT *.
+VERSION = "_headrace_version"
+KEY_REST = "_headrace_key"
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Which stream a table belongs to, and how it was built."""
+
+    stream: StreamId
+    key: tuple[str, ...] = ()
+    version: str = ""  # the expression that ranks the rows of one key
+    generation: int = 0  # the refresh that began this table
+    format: int = FORMAT
+
+    def comment(self) -> str:
+        facts = {
+            "stream": self.stream,
+            "key": self.key,
+            "version": self.version,
+            "generation": self.generation,
+        }
+        return json.dumps({"headrace": self.format, **facts})
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    default: str = ""  # DEFAULT, MATERIALIZED, ALIAS or EPHEMERAL, with its expression
+    comment: str = ""
+    storage: str = ""  # CODEC, TTL and the like
+
+    @property
+    def field(self) -> Path | None:
+        """The source's field that this column was made for."""
+        path = _read_comment(self.comment).get("field")
+        return tuple(path) if isinstance(path, list) and path else None
+
+    @property
+    def is_stored(self) -> bool:
+        return not self.default.startswith(("ALIAS", "EPHEMERAL"))
+
+    @property
+    def is_writable(self) -> bool:
+        return not self.default or self.default.startswith("DEFAULT")
+
+
+def field_comment(path: Path) -> str:
+    return json.dumps({"field": path})
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Mapping[str, Column]
+    engine: str = "MergeTree"  # without Replicated or Shared, and without arguments
+    engine_arguments: tuple[str, ...] = ()
+    replicated: bool = False
+    extras: tuple[str, ...] = ()  # the user's indexes, projections and constraints
+    clauses: Mapping[str, str] = field(default_factory=dict)  # PARTITION BY, ORDER BY, TTL and so on
+    settings: Mapping[str, str] = field(default_factory=dict)
+    comment: str = ""
+
+    @property
+    def mark(self) -> Mark | None:
+        facts = _read_comment(self.columns[RAW_ID].comment) if RAW_ID in self.columns else {}
+        if "headrace" not in facts:
+            return None
+        stream, key = StreamId(*facts["stream"]), tuple(facts["key"])
+        return Mark(stream, key, facts["version"], facts["generation"], facts["headrace"])
+
+    @property
+    def generation(self) -> int:
+        return self.mark.generation if self.mark else 0
+
+    @property
+    def deduplicates(self) -> bool:
+        return self.engine == "ReplacingMergeTree"
+
+    @property
+    def is_airbyte_table(self) -> bool:
+        """Made by us or by version 2 of Airbyte's destination. Version 1 had a raw `_airbyte_data` instead."""
+        return (
+            self.engine in ("MergeTree", "ReplacingMergeTree")
+            and METADATA.keys() <= self.columns.keys()
+            and (self.mark is not None or "_airbyte_loaded_at" not in self.columns)
+        )
+
+
+def _read_comment(comment: str) -> dict[str, Any]:
+    try:
+        facts = json.loads(comment)
+    except ValueError:
+        return {}
+    return facts if isinstance(facts, dict) else {}

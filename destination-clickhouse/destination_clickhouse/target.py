@@ -1,0 +1,114 @@
+"""One stream's table over one sync. A table is replaced only by a whole copy, loaded beside it."""
+
+import logging
+from dataclasses import replace
+
+from destination_clickhouse import design, kinds
+from destination_clickhouse.catalog import Mode, Stream
+from destination_clickhouse.database import Database, side_name
+from destination_clickhouse.design import Design
+from destination_clickhouse.native import Block
+from destination_clickhouse.placement import Place
+from destination_clickhouse.table import Table
+
+log = logging.getLogger("airbyte")
+
+
+class Target:
+    def __init__(self, database: Database, stream: Stream, place: Place) -> None:
+        """Make the tables ready for rows."""
+        self.stream = stream
+        self._database, self._name, self._view = database, place.table, place.view
+        self._staging = side_name("load", place.table)
+        self._cleared = side_name("cleared", place.table)
+        found = database.find(self._name)
+        swapped_already = stream.mode is Mode.REFRESH and found and found.generation == stream.generation
+        self.is_staged = stream.mode is not Mode.ADD and not swapped_already
+        for table in (self._name, self._staging):
+            database.drop(side_name("rebuild", table))
+        ready = self._prepare_staging(found) if self.is_staged else self._prepare_table(found)
+        database.keep_view(self._view, self._name)
+        self.feeds = ready.feeds
+        if stream.cursor and ready.table.mark and not ready.table.mark.version:
+            log.info(
+                "The cursor `%s` of `%s` is not a number, a date or a timestamp: the latest record to arrive wins.",
+                ".".join(stream.cursor),
+                stream.id,
+            )
+
+    @property
+    def label(self) -> str:
+        return self._database.sql.qualified(self._name)
+
+    @property
+    def holds_states(self) -> bool:
+        """The next attempt throws this one's staged rows away, so no state may vouch for them yet."""
+        return self.stream.mode is Mode.OVERWRITE
+
+    def _prepare_table(self, found: Table | None) -> Design:
+        """After a swap the staging name holds the old rows, of a lower generation. A higher one is unfinished."""
+        staged = self._database.find(self._staging)
+        unfinished = staged and found and found.generation < staged.generation <= self.stream.generation
+        if staged and unfinished:  # states were echoed for its rows, so the source will not send them again
+            stored = {c.field: kind for c in staged.columns.values() if c.field and (kind := kinds.from_column(c.type))}
+            found = design.extend(replace(self.stream, fields={**self.stream.fields, **stored}), found).table
+        wanted = design.extend(self.stream, found)
+        self._database.conform(self._name, wanted.table)
+        if unfinished:
+            self._database.absorb(self._staging, self._name)
+        self._database.drop(self._staging)
+        return wanted
+
+    def _prepare_staging(self, found: Table | None) -> Design:
+        if found is None:
+            self._database.conform(self._name, design.extend(self.stream, None).table)
+        self._database.distribute(self._name)
+        staged = self._database.find(self._staging)
+        if self.stream.mode is Mode.REFRESH and staged and staged.generation == self.stream.generation:
+            wanted = design.extend(self.stream, staged)
+            self._database.conform(self._staging, wanted.table)
+        else:
+            wanted = design.renew(self.stream, found)
+            self._database.recreate(self._staging, wanted.table)
+        return wanted
+
+    def insert(self, block: Block) -> None:
+        name = self._staging if self.is_staged else self._name
+        table = self._database.get(name)
+        if (wanted := design.with_nullable(table, block.columns_with_nulls())) is not table:
+            self._database.conform(name, wanted)
+            self._database.keep_view(self._view, self._name)
+        self._database.insert(name, block)
+
+    def has_rows(self) -> bool:
+        return self._database.has_rows(self._name)
+
+    def finish(self, *, brought_rows: bool) -> None:
+        """Call only when the stream is known to be whole, if it is staged."""
+        if self.is_staged:
+            brought_rows = brought_rows or self._database.has_rows(self._staging)
+            self._database.exchange(self._staging if brought_rows else self._stage_emptiness(), self._name)
+            self._database.keep_view(self._view, self._name)
+            self._database.drop(self._staging)
+        if brought_rows:
+            self._database.drop(self._cleared)
+
+    def _stage_emptiness(self) -> str:
+        """An empty table to swap in, named so that the rows it displaces are kept."""
+        found, empty = self._database.get(self._name), self._database.get(self._staging)
+        if found.mark and found.deduplicates and not empty.deduplicates:  # a reset says overwrite for any stream
+            empty = design.at_generation(found, self.stream.generation)
+        name = self._staging
+        if self.has_rows():
+            name = self._cleared
+            log.warning(
+                "Emptying %s. Its rows are kept in %s until the next sync that brings rows.",
+                self.label,
+                self._database.sql.qualified(name),
+            )
+        self._database.recreate(name, empty)
+        return name
+
+    def abandon(self) -> None:
+        if self.holds_states:
+            self._database.drop(self._staging)
