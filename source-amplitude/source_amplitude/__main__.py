@@ -1,0 +1,3 @@
+from source_amplitude.run import run
+
+run()

@@ -1,0 +1,1 @@
+"""The `events` stream, read from the Export API."""

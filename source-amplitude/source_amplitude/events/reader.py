@@ -1,0 +1,123 @@
+"""Reads events hour by hour, with a checkpoint after each, so a failure costs at most one hour's work."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Generator
+from typing import IO
+from zipfile import ZipFile, ZipInfo
+
+from connector_kit.errors import Failure, TransientError
+from connector_kit.files import State
+from connector_kit.streams import Batch, Checkpoint, Reading
+from source_amplitude import hours
+from source_amplitude.api import Api
+from source_amplitude.events.archive import DamagedMember, checksum, members_by_hour, read_lines
+from source_amplitude.events.downloads import Downloads
+from source_amplitude.events.progress import Progress
+from source_amplitude.events.records import to_record
+from source_amplitude.events.sizing import Sizing
+from source_amplitude.settings import Settings
+
+log = logging.getLogger("airbyte")
+
+_ATTEMPTS = 4  # at an hour with a damaged file
+
+
+def read_events(api: Api, settings: Settings, state: State) -> Reading:
+    first_hour, now = hours.hour_of(settings.start), hours.hour_of(api.now)
+    progress = Progress.resume(state, first_hour=first_hour, window_hours=settings.window_hours, now=now)
+    lookback = math.ceil(settings.export_lookback_seconds / 3600)
+    again = range(max(first_hour, progress.complete_through + 1 - lookback), progress.complete_through + 1)
+    sizing = Sizing(progress.window_hours, settings.window_hours)
+    spans = progress.to_read(hours.hour_of(settings.end) if settings.end else now, again)
+    yield from _Export(progress, sizing, Downloads(api.export, sizing, spans), again).read()
+
+
+class _Export:
+    def __init__(self, progress: Progress, sizing: Sizing, downloads: Downloads, again: range) -> None:
+        """Events of the hours in `again` are emitted even if they were before."""
+        self._progress, self._sizing, self._downloads, self._again = progress, sizing, downloads, again
+        self._damaged: Counter[int] = Counter()
+        self._emitted: dict[tuple[str, int], int] = {}  # the current hour's finished files, and their checksums
+
+    def read(self) -> Reading:
+        for window, file in self._downloads:
+            if file:
+                yield from self._read_archive(window, file)
+            else:
+                self._progress.note_empty(window)
+                yield self._checkpoint()
+        yield self._checkpoint()
+
+    def _checkpoint(self) -> Checkpoint:
+        self._progress.window_hours = self._sizing.fits
+        return Checkpoint(self._progress.to_state())
+
+    def _read_archive(self, window: range, file: IO[bytes]) -> Reading:
+        start = window.start
+        with ZipFile(file) as archive:
+            for hour, members in members_by_hour(archive, window).items():
+                self._progress.note_empty(range(start, hour))
+                try:
+                    checksums = yield from self._read_hour(hour, archive, members)
+                except DamagedMember:
+                    self._fetch_again(range(hour, window.stop))
+                    return
+                self._progress.note(hour, checksums)
+                self._emitted.clear()
+                start = hour + 1
+                yield self._checkpoint()
+        if start < window.stop:
+            self._progress.note_empty(range(start, window.stop))
+            yield self._checkpoint()
+
+    def _read_hour(self, hour: int, archive: ZipFile, members: list[ZipInfo]) -> Generator[Batch, None, list[int]]:
+        """Emit the files that were not emitted before, and return the checksums of all."""
+        if (seen := self._progress.seen(hour)) and hour not in self._again:
+            checksums = [sum(map(checksum, read_lines(archive, member))) for member in members]
+            if sum(checksums) != sum(seen):
+                log.info("Amplitude has added events to %s since it was read.", hours.describe(hour))
+                for member in (m for m, total in zip(members, checksums, strict=True) if total not in seen):
+                    yield from self._read_member(archive, member, is_watched=False)
+            return checksums
+        checksums = []
+        for member in members:
+            checksums.append((yield from self._read_member(archive, member, not self._progress.is_settled(hour))))
+        return checksums
+
+    def _read_member(self, archive: ZipFile, member: ZipInfo, is_watched: bool) -> Generator[Batch, None, int]:
+        identity = member.filename, member.CRC
+        if identity not in self._emitted:
+            total = lines_before = 0
+            for lines in read_lines(archive, member):
+                yield Batch(_to_records(lines, member.filename, lines_before))
+                total += checksum(lines) if is_watched else 0
+                lines_before += len(lines)
+            self._emitted[identity] = total
+        return self._emitted[identity]
+
+    def _fetch_again(self, window: range) -> None:
+        hour = window.start
+        self._damaged[hour] += 1
+        if self._damaged[hour] == _ATTEMPTS:
+            raise TransientError(
+                f"Amplitude sent a damaged file for {hours.describe(hour)} {_ATTEMPTS} times. "
+                "The next sync resumes at that hour."
+            )
+        log.info("A file of %s is damaged. Fetching it again.", hours.describe(hour))
+        self._downloads.again(window)
+
+
+def _to_records(lines: list[bytes], file_name: str, lines_before: int) -> list[bytes]:
+    records = []
+    for number, line in enumerate(lines, lines_before + 1):
+        try:
+            records.append(to_record(line))
+        except (ValueError, RecursionError):
+            if line.strip():
+                raise Failure(
+                    f"Line {number} of the export file {file_name} is not an event that can be parsed. Sync again; "
+                    "if it stays so, ask Amplitude's support about that file. All earlier hours are saved."
+                ) from None
+    return records

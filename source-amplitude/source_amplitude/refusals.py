@@ -1,0 +1,42 @@
+"""What Amplitude's refusals mean. Their wrapping varies by endpoint, so bodies are searched, not parsed."""
+
+import re
+from datetime import date
+
+from connector_kit.errors import ConfigError, Failure
+from source_amplitude.settings import REGIONS, Settings
+
+
+class BeforeCutoff(Exception):
+    """The range begins before the first day that the project's plan retains."""
+
+    def __init__(self, first_day: date) -> None:
+        self.first_day = first_day
+
+
+def wrong_credentials(status: int, body: str, settings: Settings) -> Failure | None:
+    """A host that does not know the key cannot say whether the other region's does, and we do not ask there."""
+    if status not in (401, 403):
+        return None
+    if re.search(r"Invalid API\\?/Secret Key", body):
+        message = "Amplitude knows the `api_key` but refused the `secret_key`. Copy the same project's secret key."
+    elif "Invalid API Key" in body or status == 401:
+        other = next(region for region in REGIONS if region != settings.region)
+        message = (
+            f"Amplitude's {settings.region} does not know this `api_key`. Copy it again from the project's settings; "
+            f'or, if the project is in the other region, set `data_region` to "{other}".'
+        )
+    else:
+        return None
+    return ConfigError(message, ends_sync=True)
+
+
+def cutoff(status: int, body: str) -> BeforeCutoff | None:
+    day = re.search(r"cutoff[_ ]date\D{1,8}(\d{4}-\d\d-\d\d)", body) if status == 403 else None
+    return BeforeCutoff(date.fromisoformat(day[1])) if day else None
+
+
+def unexpected(path: str, status: int, body: str) -> Failure:
+    advice = "Check `api_url`, if you set it." if status == 404 else "Check what the project's plan includes."
+    kind = ConfigError if status in (403, 404) else Failure
+    return kind(f"Amplitude answered {path} with HTTP {status}. {advice}", detail=body[:300])

@@ -1,0 +1,5 @@
+from source_amplitude.source import SourceAmplitude
+
+
+def run() -> None:
+    SourceAmplitude().launch()

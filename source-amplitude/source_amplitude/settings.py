@@ -1,0 +1,60 @@
+"""The source's settings, checked at the door."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import pendulum
+
+from connector_kit import settings
+from connector_kit.errors import ConfigError
+
+REGIONS = {"Standard Server": "https://amplitude.com", "EU Residency Server": "https://analytics.eu.amplitude.com"}
+BEGINNING = datetime(2012, 1, 1, tzinfo=UTC)  # Amplitude is no older than this
+
+
+@dataclass(frozen=True)
+class Settings:
+    api_key: str = field(repr=False)
+    secret_key: str = field(repr=False)
+    region: str
+    url: str
+    start: datetime
+    end: datetime | None
+    window_hours: int
+    export_lookback_seconds: int
+    timeout_seconds: int
+
+
+def read_settings(config: Mapping[str, Any]) -> Settings:
+    """`config` has been tidied and validated against the spec."""
+    start, end = settings.moment(config, "start_date"), settings.moment(config, "end_date", end_of_day=True)
+    if start and end and end < start:
+        raise ConfigError("The setting `end_date` is before `start_date`, so nothing would be read. Correct one.")
+    return Settings(
+        api_key=settings.credential(config, "api_key"),
+        secret_key=settings.credential(config, "secret_key"),
+        region=config["data_region"],
+        url=settings.api_url(config, REGIONS[config["data_region"]]),
+        start=max(start or BEGINNING, BEGINNING),
+        end=end,
+        window_hours=config["request_time_range"],
+        export_lookback_seconds=config["export_lookback_seconds"],
+        timeout_seconds=config["request_timeout_seconds"],
+    )
+
+
+def with_window_in_hours(config: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The spec says integer, as Airbyte's does, but a config file may give a duration such as PT6H."""
+    text = config.get("request_time_range")
+    if not isinstance(text, str) or not text.strip().upper().startswith("P"):
+        return config
+    try:
+        duration = pendulum.parse(text.strip().upper())
+    except (ValueError, OverflowError):
+        duration = None
+    if not isinstance(duration, timedelta):
+        raise ConfigError("The setting `request_time_range` is not a duration. Write hours as 6 or as PT6H.")
+    return {**config, "request_time_range": math.ceil(duration.total_seconds() / 3600)}

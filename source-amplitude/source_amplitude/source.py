@@ -1,0 +1,32 @@
+"""The connector: joins the kit to Amplitude's streams."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from connector_kit.files import State
+from connector_kit.source import BatchSource
+from connector_kit.streams import Reading
+from source_amplitude.api import Api
+from source_amplitude.settings import Settings, read_settings, with_window_in_hours
+from source_amplitude.streams import STREAMS, Stream
+
+
+class Project:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._api = settings, Api(settings)
+
+    def check(self) -> None:
+        self._api.check()
+
+    def read(self, stream: Stream, state: State) -> Reading:
+        return stream.read(self._api, self._settings, state)
+
+
+class SourceAmplitude(BatchSource[Stream]):
+    streams = STREAMS
+
+    def configure(self, config: Mapping[str, Any], temp_dir: str = "") -> dict[str, Any]:
+        return super().configure(with_window_in_hours(config))
+
+    def connect(self, config: Mapping[str, Any]) -> Project:
+        return Project(read_settings(config))

@@ -1,0 +1,84 @@
+documentationUrl: https://amplitude.com/docs/apis/authentication
+connectionSpecification:
+  $schema: http://json-schema.org/draft-07/schema#
+  title: Amplitude (Headrace)
+  type: object
+  additionalProperties: true
+  required: [api_key, secret_key]
+  groups:
+    - {id: project, title: Project}
+    - {id: advanced, title: Advanced}
+  properties:
+    api_key:
+      title: API key
+      description: The project's API key, from the project's settings in Amplitude. One pair of keys covers one project.
+      type: string
+      airbyte_secret: true
+      group: project
+      order: 0
+    secret_key:
+      title: Secret key
+      description: The same project's secret key.
+      type: string
+      airbyte_secret: true
+      group: project
+      order: 1
+    data_region:
+      title: Data region
+      description: Choose the EU server if you sign in at an address that ends in eu.amplitude.com.
+      type: string
+      enum: [Standard Server, EU Residency Server]
+      default: Standard Server
+      always_show: true
+      group: project
+      order: 2
+    start_date:
+      title: Start date
+      description: The earliest data to read, in UTC; events go by their upload time. Left empty, everything is read.
+      type: string
+      examples: ["2024-03-01", "2024-03-01T14:00:00Z"]
+      always_show: true
+      group: project
+      order: 3
+    end_date:
+      title: End date
+      description: The last data to read, in UTC. A plain date includes that whole day. Left empty, there is no end.
+      type: string
+      examples: ["2024-12-31"]
+      group: advanced
+      order: 4
+    request_time_range:
+      title: Export window (hours)
+      description: >-
+        The most hours of events to ask for at once. You need not tune it: a window that is too large is split,
+        and empty stretches are crossed in larger steps.
+      type: integer
+      minimum: 1
+      maximum: 8760
+      default: 24
+      group: advanced
+      order: 7
+    export_lookback_seconds:
+      title: Events lookback (seconds)
+      description: Read this much of the latest events again in every sync. Late hours are picked up without it.
+      type: integer
+      minimum: 0
+      default: 0
+      group: advanced
+      order: 8
+    request_timeout_seconds:
+      title: Request timeout (seconds)
+      description: How long Amplitude may stay silent before a request is split or sent again.
+      type: integer
+      minimum: 1
+      maximum: 3600
+      default: 600
+      group: advanced
+      order: 9
+    api_url:
+      title: API address
+      description: A proxy to use in place of Amplitude's own address. A scheme and a host only.
+      type: string
+      examples: ["https://amplitude-proxy.example.com"]
+      group: advanced
+      order: 10
