@@ -1,0 +1,3 @@
+from source_stripe.run import run
+
+run()

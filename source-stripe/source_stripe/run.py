@@ -1,0 +1,5 @@
+from source_stripe.source import SourceStripe
+
+
+def run() -> None:
+    SourceStripe().launch()
