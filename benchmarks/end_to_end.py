@@ -32,12 +32,12 @@ def main() -> None:
         peaks, cpu, started = dict.fromkeys(NAMES, 0), dict.fromkeys(NAMES, 0.0), time.perf_counter()
         runner = psutil.Popen([Path(sys.executable).parent / "headrace", "sync", "pipeline.yaml"], cwd=folder)
         while runner.poll() is None:
+            time.sleep(0.1)
             with suppress(psutil.NoSuchProcess, StopIteration):
                 for process in (runner, *runner.children()):
                     name = next(name for name in NAMES if name in " ".join(process.cmdline()))
                     peaks[name] = max(peaks[name], process.memory_info().rss)
                     cpu[name] = max(cpu[name], sum(process.cpu_times()[:2]))
-            time.sleep(0.1)
         seconds = time.perf_counter() - started
         with EmbeddedClickHouse(Path(folder, "headrace-data")) as server:
             password = server.connection()["password"]

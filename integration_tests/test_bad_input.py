@@ -51,7 +51,7 @@ def test_check_passes_on_sound_settings(connector, configs):
     ("connector", "role", "content", "expected"),
     [
         ("source-amplitude", "config", Path("absent.json"), "absent.json cannot be read: No such file"),
-        ("source-amplitude", "config", {"api_key": "key"}, "`secret_key` is missing"),
+        ("source-amplitude", "config", {"api_key": "0123abcd"}, "`secret_key` is missing"),
         ("source-amplitude", "state", b"[{", "is not valid JSON"),
         ("source-amplitude", "state", [stream_state("events", {"server_upload_time": "soon"})], "state of `events`"),
         ("source-stripe", "config", b'{"client_secret": "sk_test_hidden",}', "(line 1, column"),

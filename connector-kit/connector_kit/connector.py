@@ -1,5 +1,6 @@
 """The commands that every connector has, and the one way in which a connector ends in failure."""
 
+import gc
 import logging
 import os
 import sys
@@ -56,6 +57,7 @@ class KitConnector(Connector):
     def launch(self) -> NoReturn:
         """The process's entry point."""
         args = self.parse_args(sys.argv[1:] or ["--help"])
+        gc.freeze()  # the CDK's import leaves many objects, which collections and the exit would walk in vain
         PRINT_BUFFER.flush_interval = 0  # or a line logged just before a long wait would show only after it
         try:
             succeeded = self._report(args)

@@ -4,7 +4,7 @@ import difflib
 import ipaddress
 import re
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import UTC, datetime, time
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -105,15 +105,14 @@ def moment(config: Mapping[str, Any], name: str, *, end_of_day: bool = False) ->
         value = pendulum.parse(config[name], exact=True)
     except ValueError:
         value = None
-    if not isinstance(value, pendulum.Date) or not re.match(r"\d{4}-\d\d-\d\d", config[name]):
+    if not isinstance(value, pendulum.Date) or not re.match(r"[12]\d{3}-\d\d-\d\d", config[name]):
         raise ConfigError(
             f"The setting `{name}` is not a real date in the order year, month, day. "
             "Write it as 2024-03-01 or 2024-03-01T14:00:00Z."
         )
-    if isinstance(value, pendulum.DateTime):
-        return value.in_timezone("UTC")
-    day = pendulum.datetime(value.year, value.month, value.day)
-    return day.end_of("day") if end_of_day else day
+    if isinstance(value, pendulum.DateTime):  # as a plain datetime, since pendulum's has an arithmetic of its own
+        return datetime.fromisoformat(value.in_timezone("UTC").isoformat())
+    return datetime.combine(value, time.max if end_of_day else time.min, UTC)
 
 
 def credential(config: Mapping[str, Any], name: str) -> str:

@@ -1,16 +1,14 @@
 """Fits many values of one column at once. A shortcut gives what `values` would give, or steps aside."""
 
-import re
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime, timedelta
-from functools import partial
+from datetime import UTC, datetime
 from typing import Annotated, Any, TypeAlias
 
 import msgspec
 from msgspec import Raw
 
 from destination_clickhouse.kinds import Kind, Simple, Timestamp
-from destination_clickhouse.values import INT64
+from destination_clickhouse.values import END_SECOND, FIRST_SECOND, INT64
 
 # The JSON decoder vouches for these by itself. Other kinds are decoded as Raw, and fitted afterwards.
 DECODED: dict[Kind, Any] = {
@@ -23,7 +21,7 @@ DECODED: dict[Kind, Any] = {
 Shortcut: TypeAlias = Callable[[Sequence[Raw]], Sequence[Any]]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_EPOCHS = {False: _EPOCH, True: _EPOCH.replace(tzinfo=None)}
+_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 
 
 def shortcut(kind: Kind) -> Shortcut | None:
@@ -32,13 +30,8 @@ def shortcut(kind: Kind) -> Shortcut | None:
             return _json_texts
         case Simple.DOUBLE:
             return _doubles
-        case Timestamp(digits) if 1 <= digits <= 6:
-            moment = (
-                rb'"(?:19[1-9]|2[01]\d)\d-\d\d-\d\d[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,%d}0*)?'
-                rb'(?:Z|[+-][01]\d:[0-5]\d)?"' % digits
-            )
-            pattern = re.compile(rb"(?:(?:%b|null)\n)*+" % moment)
-            return partial(_timestamps, pattern, timedelta(microseconds=10 ** (6 - digits)))
+        case Timestamp(6):
+            return _timestamps
     return None
 
 
@@ -64,12 +57,22 @@ def _doubles(column: Sequence[Raw]) -> list[float | None]:
     return values
 
 
-def _timestamps(pattern: re.Pattern[bytes], tick: timedelta, column: Sequence[Raw]) -> list[int | None]:
-    text = b"\n".join(column) + b"\n"
-    if not pattern.fullmatch(text):
+_decode_moments = msgspec.json.Decoder(list[datetime | None]).decode
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+
+
+def _timestamps(column: Sequence[Raw]) -> list[int | None]:
+    text = b"[%b]" % b",".join(column)
+    if b".0000000" in text.translate(_DIGITS_TO_ZERO) or b"\\" in text:  # the decoder would round a seventh digit
         raise ValueError
-    parse = datetime.fromisoformat
-    return [
-        None if value == "null" else ((moment := parse(value)) - _EPOCHS[moment.tzinfo is None]) // tick
-        for value in text.replace(b'"', b"").decode().splitlines()
+    ticks = [
+        moment
+        and (span := moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)).days * 86_400_000_000
+        + span.seconds * 1_000_000
+        + span.microseconds
+        for moment in _decode_moments(text)
     ]
+    known = list(filter(None, ticks))
+    if known and not (min(known) >= FIRST_SECOND * 10**6 and max(known) < END_SECOND * 10**6):
+        raise ValueError
+    return ticks

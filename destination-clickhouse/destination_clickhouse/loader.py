@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from connector_kit.concurrency import background
 from connector_kit.errors import ConfigError, Failure
 from connector_kit.files import StreamId
-from connector_kit.lines import MAX_LINE_BYTES, LineTooLong, whole_lines
+from connector_kit.lines import MAX_LINE_BYTES, LineTooLong, split_lines, whole_lines
 from destination_clickhouse.evidence import Outcome
 from destination_clickhouse.intake import Echo, Intake
 from destination_clickhouse.native import Block
@@ -18,7 +18,7 @@ from destination_clickhouse.target import Target
 BATCH_BYTES = 32 << 20  # over all streams together
 BATCH_SECONDS = 5.0
 BATCH_STATES = 10_000
-_LINES_AT_ONCE = 1000  # few enough to stay in the processor's cache while they are turned into columns
+_LINES_AT_ONCE = 256  # few enough to stay in the processor's cache while they are turned into columns
 
 
 class Loader:
@@ -49,7 +49,7 @@ class Loader:
 
     def _add(self, text: bytes) -> None:
         intake, most_rows = self._intake, self._settings.record_window_size
-        lines = text.removesuffix(b"\n").split(b"\n") if text else []
+        lines = split_lines(text)
         start = 0
         while start < len(lines):
             end = start + min(_LINES_AT_ONCE, most_rows - intake.rows)

@@ -10,6 +10,7 @@ from itertools import accumulate, chain, repeat
 from operator import is_
 from typing import Any, Protocol
 
+import msgspec
 from clickhouse_driver.bufferedwriter import CompressedBufferedWriter
 
 from destination_clickhouse import kinds
@@ -61,15 +62,15 @@ class Strings:
     def __init__(self, blank: str | bytes) -> None:
         self.blank = blank
         self._encoding = "utf-8" if isinstance(blank, str) else None
-        self._data = BytesIO()
+        self.data = BytesIO()
 
     def extend(self, values: Sequence[Any]) -> None:
-        writer = CompressedBufferedWriter(self._data, 1 << 14)  # despite its name it only writes to a file
+        writer = CompressedBufferedWriter(self.data, 1 << 14)  # despite its name it only writes to a file
         writer.write_strings(values, encoding=self._encoding)
         writer.flush()
 
     def parts(self) -> Iterator[Bytes]:
-        yield self._data.getbuffer()
+        yield self.data.getbuffer()
 
 
 class Nullable:
@@ -93,6 +94,33 @@ class Nullable:
     def parts(self) -> Iterator[Bytes]:
         yield self._nulls
         yield from self._inner.parts()
+
+
+class NullableTexts(Nullable):
+    """Most text is short and ASCII, and then MessagePack nearly is the Native form, at a tenth of the cost.
+
+    There each value begins with the only byte above 127 that it has: 0xC0 for null, 0xA0 plus the length
+    up to 31, or 0xD9 before the length.
+    """
+
+    _ASCII = bytes(range(128))
+    _HEADS = bytes([*range(0xA0, 0xC1), 0xD9])
+    _TO_LENGTHS = bytes.maketrans(_HEADS, bytes([*range(32), 0, 0]))
+    _TO_NULLS = bytes(byte == 0xC0 for byte in range(256))
+
+    def __init__(self) -> None:
+        self._texts = Strings("")
+        super().__init__(self._texts)
+
+    def extend(self, values: Sequence[str | None]) -> None:
+        count = len(values)
+        packed = msgspec.msgpack.encode(values)[1 if count < 16 else 3 if count < 1 << 16 else 5 :]
+        heads = packed.translate(None, self._ASCII)
+        if len(heads) != count or heads.translate(None, self._HEADS):
+            super().extend(values)
+            return
+        self._nulls += heads.translate(self._TO_NULLS)
+        self._texts.data.write(packed.translate(self._TO_LENGTHS, b"\xd9"))
 
 
 class Arrays:
@@ -127,7 +155,7 @@ def buffer_for(kind: Kind) -> Buffer:
         case Timestamp():
             return Nullable(Fixed(kinds.plain_type(kind), "q"))
         case Simple.TEXT | Simple.TIME:
-            return Nullable(Strings(""))
+            return NullableTexts()
         case Simple.JSON_TEXT | Simple.JSON:
             return Nullable(Strings(b"{}"))
     return Nullable(Fixed(kinds.plain_type(kind), _CODES[kind]))

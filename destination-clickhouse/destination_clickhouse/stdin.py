@@ -1,11 +1,10 @@
 """Reads standard input ahead of the parser, and lets it keep time while the source is quiet."""
 
-import os
 import queue
 from collections.abc import Iterator
 
 from connector_kit.concurrency import background
-from connector_kit.lines import CHUNK_BYTES, widen_pipe
+from connector_kit.lines import read_chunks
 
 _TICK_SECONDS = 0.25
 
@@ -16,12 +15,11 @@ def chunks() -> Iterator[bytes]:
 
     def read() -> None:
         try:
-            while chunk := os.read(0, CHUNK_BYTES):
+            for chunk in read_chunks(0):
                 ahead.put(chunk)
         finally:
             ahead.put(None)
 
-    widen_pipe(0)
     reading = background(read)
     while True:
         try:

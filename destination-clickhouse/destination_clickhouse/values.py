@@ -22,7 +22,7 @@ TOO_BIG = "DESTINATION_FIELD_SIZE_LIMITATION"
 
 INT64 = range(-(2**63), 2**63)
 _EPOCH = date(1970, 1, 1)
-_FIRST_SECOND, _END_SECOND = -2_208_988_800, 10_413_792_000  # ClickHouse's years: 1900 to 2299
+FIRST_SECOND, END_SECOND = -2_208_988_800, 10_413_792_000  # ClickHouse's years: 1900 to 2299
 _EXACT = decimal.Context(prec=100, rounding=decimal.ROUND_DOWN, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
 
 _NUMBER = re.compile(rb'("?)(-?(?:0|[1-9]\d*+)(?:\.\d++)?(?:[eE][+-]?\d++)?)\1')
@@ -135,7 +135,7 @@ def _moment(raw: bytes) -> tuple[int, int, str]:
 
 def _date(raw: bytes) -> int:
     midnight, seconds, fraction = _moment(raw)
-    if not _FIRST_SECOND <= midnight < _END_SECOND:
+    if not FIRST_SECOND <= midnight < END_SECOND:
         raise Unfit(TOO_BIG)
     if seconds or fraction:
         raise Unfit(TOO_BIG, midnight // 86_400)
@@ -145,7 +145,7 @@ def _date(raw: bytes) -> int:
 def _timestamp(kind: Timestamp, raw: bytes) -> int:
     midnight, seconds, fraction = _moment(raw)
     ticks = (midnight + seconds) * 10**kind.digits + int(fraction[: kind.digits].ljust(kind.digits, "0") or 0)
-    if not _FIRST_SECOND <= midnight + seconds < _END_SECOND or ticks not in INT64:
+    if not FIRST_SECOND <= midnight + seconds < END_SECOND or ticks not in INT64:
         raise Unfit(TOO_BIG)
     if len(fraction) > kind.digits:
         raise Unfit(TOO_BIG, ticks)

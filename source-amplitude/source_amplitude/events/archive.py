@@ -1,15 +1,18 @@
 """Reads an export archive: a zip of gzip files, each with one event a line."""
 
-import gzip
 import re
-import zlib
 from collections.abc import Iterator
 from functools import partial
+from gzip import BadGzipFile
 from zipfile import ZipFile, ZipInfo
 
+from isal import igzip, isal_zlib
+
 from connector_kit.errors import Failure
-from connector_kit.lines import CHUNK_BYTES, MAX_LINE_BYTES, LineTooLong, whole_lines
+from connector_kit.lines import MAX_LINE_BYTES, LineTooLong, split_lines, whole_lines
 from source_amplitude import hours
+
+_CHUNK_BYTES = 256 << 10  # its events stay in the processor's cache from decoding to encoding
 
 # The hour is not padded, so names do not sort by it. Before November 2014 files were by the day.
 _NAME = re.compile(r"(\d{4}-\d\d-\d\d)(?:_(\d\d?))?(?:#(\d+))?[^/]*$")
@@ -33,13 +36,13 @@ def members_by_hour(archive: ZipFile, window: range) -> dict[int, list[ZipInfo]]
 
 
 def read_lines(archive: ZipFile, member: ZipInfo) -> Iterator[list[bytes]]:
-    """A file's lines, blank ones too, about a megabyte at a time."""
+    """A file's lines, blank ones too, some hundreds at a time."""
     try:
-        with archive.open(member) as packed, gzip.open(packed) as file:
-            for text in whole_lines(iter(partial(file.read, CHUNK_BYTES), b"")):
+        with archive.open(member) as packed, igzip.IGzipFile(fileobj=packed, mode="rb") as file:
+            for text in whole_lines(iter(partial(file.read, _CHUNK_BYTES), b"")):
                 if text:
-                    yield text.removesuffix(b"\n").split(b"\n")
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+                    yield split_lines(text if text.endswith(b"\n") else text + b"\n")
+    except (BadGzipFile, EOFError, isal_zlib.error):
         raise DamagedMember from None
     except LineTooLong:
         raise Failure(
@@ -50,4 +53,4 @@ def read_lines(archive: ZipFile, member: ZipInfo) -> Iterator[list[bytes]]:
 
 def checksum(lines: list[bytes]) -> int:
     """Adds up over any lines in any order, so it does not depend on how an export is cut into files."""
-    return sum(map(zlib.crc32, lines))
+    return sum(map(isal_zlib.crc32, lines))

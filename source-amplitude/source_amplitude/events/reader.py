@@ -4,6 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Generator
+from contextlib import suppress
 from typing import IO
 from zipfile import ZipFile, ZipInfo
 
@@ -15,7 +16,7 @@ from source_amplitude.api import Api
 from source_amplitude.events.archive import DamagedMember, checksum, members_by_hour, read_lines
 from source_amplitude.events.downloads import Downloads
 from source_amplitude.events.progress import Progress
-from source_amplitude.events.records import to_record
+from source_amplitude.events.records import any_record, usual_records
 from source_amplitude.events.sizing import Sizing
 from source_amplitude.settings import Settings
 
@@ -110,10 +111,12 @@ class _Export:
 
 
 def _to_records(lines: list[bytes], file_name: str, lines_before: int) -> list[bytes]:
+    with suppress(ValueError, RecursionError):
+        return usual_records([line for line in lines if not line.isspace()])
     records = []
     for number, line in enumerate(lines, lines_before + 1):
         try:
-            records.append(to_record(line))
+            records.append(any_record(line))
         except (ValueError, RecursionError):
             if line.strip():
                 raise Failure(

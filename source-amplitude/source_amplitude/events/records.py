@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -21,40 +22,46 @@ _QUOTED_NUMBER = re.compile(rb'"(-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?)"')
 _SLOTS = {name.replace("$", "_"): name for name in _FIELDS}
 _Event: Any = msgspec.defstruct(
     "Event",
-    [(slot, str | None, None) if slot in _TIMESTAMPS else (slot, Raw, NULL) for slot in _SLOTS],
+    [(slot, Raw, NULL) for slot in _SLOTS],
     rename=_SLOTS,
     forbid_unknown_fields=True,
     gc=False,
 )
 _decode = msgspec.json.Decoder(_Event).decode
 _encode = msgspec.json.Encoder().encode
-_parse = datetime.fromisoformat
+_decode_moments = msgspec.json.Decoder(list[datetime | None]).decode
+_decode_texts = msgspec.json.Decoder(list[str | None]).decode
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_WHOLE, _WITH_FRACTION = b'"0000-00-00 00:00:00",', b'"0000-00-00 00:00:00.000000",'
 
 
-def to_record(line: bytes) -> bytes:
-    """Raises ValueError if the line is not a JSON object."""
-    try:
-        return _usual(line)
-    except ValueError:
-        return _any(line)
+def usual_records(lines: list[bytes]) -> list[bytes]:
+    """The quick way, a field at a time. Raises ValueError unless every line is an event with known fields."""
+    events = list(map(_decode, lines))
+    for name, convert in _CONVERSIONS.items():
+        cells = list(map(attrgetter(name), events))
+        text = b",".join(cells) + b","
+        if text != b"null," * len(cells):
+            values = _usual_timestamps(text) if convert is _as_timestamp else None
+            for event, value in zip(events, values or map(convert, cells), strict=True):
+                setattr(event, name, value)
+    return list(map(_encode, events))
 
 
-def _usual(line: bytes) -> bytes:
-    """For a line with known fields, and timestamps as in `2025-03-10 09:14:07.312000`."""
-    event = _decode(line)
-    for name in _TIMESTAMPS:
-        if (text := getattr(event, name)) is not None:
-            usual = len(text) == 26 and text[19] == "." and not _parse(text).tzinfo
-            setattr(event, name, f"{text[:10]}T{text[11:]}+00:00" if usual else _rfc3339(text))
-    if not event.paying == event.amplitude_attribution_ids == event.sample_rate == NULL:
-        for name in _TEXTS:
-            setattr(event, name, _as_text(getattr(event, name)))
-        event.sample_rate = _as_number(event.sample_rate)
-    return _encode(event)
+def _usual_timestamps(text: bytes) -> list[str | None] | None:
+    """For values as in `"2025-03-10 09:14:07.312000",` with or without the fraction, or null."""
+    if text.translate(_DIGITS_TO_ZERO).replace(_WITH_FRACTION, b"").replace(_WHOLE, b"").replace(b"null,", b""):
+        return None
+    rewritten = b"[%b]" % text.replace(b" ", b"T").replace(b'",', b'+00:00",')[:-1]
+    _decode_moments(rewritten)  # refuses a date that the calendar lacks
+    return _decode_texts(rewritten)
 
 
-def _any(line: bytes) -> bytes:
-    """A value that cannot be given its declared type becomes null, and is kept in `additional_fields`."""
+def any_record(line: bytes) -> bytes:
+    """Raises ValueError if the line is not a JSON object.
+
+    A value that cannot be given its declared type becomes null, and is kept in `additional_fields`.
+    """
     values, displaced = dict.fromkeys(_FIELDS, NULL) | rawjson.members(line), {}
     for name, convert in _CONVERSIONS.items():
         try:
@@ -64,17 +71,15 @@ def _any(line: bytes) -> bytes:
     return encode_record(values, _FIELDS.keys(), displaced)
 
 
-def _rfc3339(text: str) -> str | None:
-    if not text:
-        return None
-    moment = _parse(text)
-    if re.search(r"\.\d{7}", text) or not 1 < moment.year < 9999:
-        raise ValueError
-    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).isoformat()
-
-
 def _as_timestamp(raw: Raw) -> Raw:
-    return Raw(_encode(_rfc3339(msgspec.json.decode(raw, type=str | None) or "")))
+    text = msgspec.json.decode(raw, type=str | None)
+    if not text:
+        return NULL
+    moment = datetime.fromisoformat(text)
+    if re.search(r"\.\d{7}", text) or (moment.tzinfo and not 1 < moment.year < 9999):
+        raise ValueError
+    moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    return Raw(_encode(moment.isoformat(timespec="microseconds" if "." in text else "seconds")))
 
 
 def _as_text(raw: Raw) -> Raw:
