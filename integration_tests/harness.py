@@ -7,8 +7,10 @@ import sys
 import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+
+from integration_tests import warm
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -93,8 +95,10 @@ def command_line(program, command, **files):
 
 
 def run(program, command, *, stdin=b"", env=None, **files):
+    """`program` is the name of one of our commands, or the path of any executable."""
     with command_line(program, command, **files) as words:
-        done = subprocess.run(words, input=stdin, capture_output=True, timeout=TIMEOUT, env=os.environ | (env or {}))
+        execute = warm.run if isinstance(program, str) else partial(subprocess.run, capture_output=True)
+        done = execute(words, input=stdin, timeout=TIMEOUT, env=os.environ | (env or {}))
     return Output(done.returncode, done.stdout, done.stderr.decode())
 
 

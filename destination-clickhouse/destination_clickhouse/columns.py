@@ -66,8 +66,9 @@ def _timestamps(column: Sequence[Raw]) -> list[int | None]:
     if b".0000000" in text.translate(_DIGITS_TO_ZERO) or b"\\" in text:  # the decoder would round a seventh digit
         raise ValueError
     ticks = [
-        moment
-        and (span := moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)).days * 86_400_000_000
+        None
+        if moment is None
+        else (span := moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)).days * 86_400_000_000
         + span.seconds * 1_000_000
         + span.microseconds
         for moment in _decode_moments(text)

@@ -38,7 +38,7 @@ def members_by_hour(archive: ZipFile, window: range) -> dict[int, list[ZipInfo]]
 def read_lines(archive: ZipFile, member: ZipInfo) -> Iterator[list[bytes]]:
     """A file's lines, blank ones too, some hundreds at a time."""
     try:
-        with archive.open(member) as packed, igzip.IGzipFile(fileobj=packed, mode="rb") as file:
+        with archive.open(member) as packed, igzip.open(packed) as file:
             for text in whole_lines(iter(partial(file.read, _CHUNK_BYTES), b"")):
                 if text:
                     yield split_lines(text if text.endswith(b"\n") else text + b"\n")
