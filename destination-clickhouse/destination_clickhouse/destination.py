@@ -39,7 +39,7 @@ class DestinationClickhouse(KitConnector, Destination):
             rehearse(Database.open(client, settings, names.clean(settings.database)))
 
     def run_command(self, args: Namespace, config: Mapping[str, Any]) -> bool:
-        _load(read_settings(config), files.read_catalog(args.catalog), stdin.chunks(), protocol.write)
+        load(read_settings(config), files.read_catalog(args.catalog), stdin.chunks(), protocol.write)
         return True
 
     def write(
@@ -52,7 +52,7 @@ class DestinationClickhouse(KitConnector, Destination):
         streams = ConfiguredAirbyteCatalogSerializer.dump(configured_catalog)["streams"]
         lines = (msgspec.json.encode(AirbyteMessageSerializer.dump(message)) + b"\n" for message in input_messages)
         echoed = bytearray()
-        _load(
+        load(
             read_settings(self.configure(config)),
             msgspec.convert(streams, list[ConfiguredStream]),
             lines,
@@ -61,7 +61,7 @@ class DestinationClickhouse(KitConnector, Destination):
         return [AirbyteMessageSerializer.load(msgspec.json.decode(line)) for line in echoed.splitlines()]
 
 
-def _load(
+def load(
     settings: Settings,
     catalog: Sequence[ConfiguredStream],
     chunks: Iterable[bytes],
