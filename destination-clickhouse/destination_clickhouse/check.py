@@ -6,16 +6,36 @@ from dataclasses import replace
 
 from connector_kit.errors import ConfigError, Failure
 from connector_kit.files import StreamId
-from destination_clickhouse import design
+from destination_clickhouse import design, expressions, faults, names
 from destination_clickhouse.catalog import Stream
 from destination_clickhouse.client import Client
 from destination_clickhouse.database import Database, side_name
 from destination_clickhouse.kinds import Simple
 from destination_clickhouse.placement import Place
 from destination_clickhouse.rows import RowEncoder
+from destination_clickhouse.settings import Settings
 from destination_clickhouse.target import Target
 
 OLDEST_VERSION = (25, 8)
+
+
+def check(settings: Settings) -> None:
+    with contextlib.closing(Client(settings, is_watched=True)) as client:
+        check_server(client)
+        database = Database.open(client, settings, names.clean(settings.database))
+        to_drop = f"DROP TABLE ON {expressions.name(database.sql.database)}.*"
+        [(may_drop,)] = client.query(f"CHECK GRANT {to_drop}")
+        if not may_drop:  # to find that out by trying would leave a table behind
+            raise faults.denied(to_drop, settings)
+        name = side_name("check", secrets.token_hex(4))
+        place = Place(name, f"{name}_current")
+        try:
+            _rehearse(database, place)
+        finally:
+            with contextlib.suppress(Failure):  # the first failure is the one to report
+                database.drop_view(place.view)
+                database.drop(side_name("rebuild", name))
+                database.drop(name)
 
 
 def check_server(client: Client) -> None:
@@ -25,20 +45,18 @@ def check_server(client: Client) -> None:
         raise ConfigError(f"This ClickHouse is version {version}, and the oldest supported is {oldest}. Upgrade it.")
 
 
-def rehearse(database: Database) -> None:
-    name = side_name("check", secrets.token_hex(4))
-    place = Place(name, f"{name}_current")
+def _rehearse(database: Database, place: Place) -> None:
+    """Begins with a table like those of Airbyte's own destination, since taking one over needs every kind of ALTER."""
+    name = place.table
     plain = Stream(StreamId(None, name), {("id",): Simple.INTEGER})
-    try:
-        database.conform(name, replace(design.extend(replace(plain, fields={}), None).table, settings={}))
-        target = Target(database, plain, place)  # alters
-        encoder = RowEncoder(plain, target.feeds)
-        encoder.add_quickly(b'{"type":"RECORD","record":{"stream":"%b","emitted_at":0,"data":{}}}' % name.encode())
-        encoder.encode_pending()
-        target.insert(encoder.take_block())
-        Target(database, replace(plain, key=(("id",),)), place)  # copies, swaps, drops, and makes the view
-        database.drop_view(place.view)
-    finally:
-        for table in (name, side_name("rebuild", name)):
-            with contextlib.suppress(Failure):  # the first failure is the one to report
-                database.drop(table)
+    start = design.extend(plain, None).table
+    columns = {column.name: replace(column, comment="") for column in start.columns.values()}
+    database.conform(name, replace(start, columns=columns, settings={}))
+    database.conform(name, start)
+    wider = replace(plain, fields={**plain.fields, ("added",): Simple.INTEGER})
+    target = Target(database, wider, place)
+    encoder = RowEncoder(wider, target.feeds)
+    encoder.add_quickly(b'{"type":"RECORD","record":{"stream":"%b","emitted_at":0,"data":{}}}' % name.encode())
+    encoder.encode_pending()
+    target.insert(encoder.take_block())
+    Target(database, replace(wider, key=(("id",),)), place)  # copies, swaps, drops, and makes the view

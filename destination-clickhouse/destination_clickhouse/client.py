@@ -12,7 +12,7 @@ from clickhouse_driver.protocol import ClientPacketTypes
 from clickhouse_driver.varint import write_varint
 from clickhouse_driver.writer import write_binary_str
 
-from connector_kit.errors import Failure, TransientError
+from connector_kit.errors import Failure
 from connector_kit.retry import Patience
 from destination_clickhouse import faults
 from destination_clickhouse.native import Block
@@ -59,8 +59,9 @@ _COPYING = _WRITING | {
 class Client:
     """For one thread at a time."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, *, is_watched: bool = False) -> None:
+        """`is_watched`: someone is waiting for the outcome, so faults are not waited out for long."""
+        self._settings, self._is_watched = settings, is_watched
         self._transport = Transport(settings)
         self._has_answered = False
         self._driver = _Driver(
@@ -77,6 +78,7 @@ class Client:
 
     def close(self) -> None:
         self._driver.disconnect()
+        self._transport.close()
 
     def query(self, statement: str, **values: object) -> list[Any]:
         """`values` fill the statement's %(name)s places, escaped."""
@@ -122,26 +124,21 @@ class Client:
                 result = attempt()
             except faults.FAULTS as error:
                 self._driver.disconnect()
-                fault = faults.judge(error, self._settings, has_answered=self._has_answered, has_rows=has_rows)
+                situation = faults.Situation(self._has_answered, has_rows, self._is_watched)
+                fault = faults.judge(error, self._settings, situation)
+                may_be_stranger = not self._has_answered and not waits and faults.is_unanswered(error)
             else:
                 self._has_answered = True
                 return result
+            if may_be_stranger and (stranger := self._transport.identify()):
+                raise stranger.mistake(self._settings)
             if isinstance(fault, Failure):
                 raise fault
             wait = next(waits.setdefault(fault.patience, fault.patience.waits()), None)
             if wait is None:
-                raise self._given_up(fault.reason)
+                raise faults.give_up(fault, self._settings, situation)
             log.info("ClickHouse at %s: %s. Trying again in %.1f s.", self._settings.address, fault.reason, wait)
             time.sleep(wait)
-
-    def _given_up(self, reason: str) -> Failure:
-        subject = f"ClickHouse at {self._settings.address}"
-        if self._has_answered:
-            return TransientError(f"{subject} kept failing: {reason}. The next sync resumes from the last checkpoint.")
-        return TransientError(
-            f"{subject} cannot be reached: {reason}. Check `host` and `port`, that the server is running, "
-            "and that its firewall lets this machine in."
-        )
 
 
 class _Driver(clickhouse_driver.Client):  # type: ignore[misc]

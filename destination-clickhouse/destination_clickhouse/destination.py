@@ -19,7 +19,7 @@ from connector_kit.connector import KitConnector
 from connector_kit.files import ConfiguredStream, StreamId
 from destination_clickhouse import names, stdin
 from destination_clickhouse.catalog import Stream, read_stream
-from destination_clickhouse.check import check_server, rehearse
+from destination_clickhouse.check import check, check_server
 from destination_clickhouse.client import Client
 from destination_clickhouse.database import Database
 from destination_clickhouse.loader import Loader
@@ -33,10 +33,7 @@ class DestinationClickhouse(KitConnector, Destination):
         return Destination.parse_args(self, args)
 
     def probe(self, config: Mapping[str, Any]) -> None:
-        settings = read_settings(config)
-        with contextlib.closing(Client(settings)) as client:
-            check_server(client)
-            rehearse(Database.open(client, settings, names.clean(settings.database)))
+        check(read_settings(config))
 
     def run_command(self, args: Namespace, config: Mapping[str, Any]) -> bool:
         load(read_settings(config), files.read_catalog(args.catalog), stdin.chunks(), protocol.write)

@@ -3,15 +3,17 @@
 import re
 import socket
 import ssl
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum
 
 from clickhouse_driver import errors
 
-from connector_kit.errors import ConfigError, Failure
+from connector_kit.errors import ConfigError, Failure, TransientError
 from connector_kit.retry import Patience
 from destination_clickhouse.settings import Settings
 
 NOT_THERE = Patience(total=10, longest=4)  # a server that has never answered is most likely misnamed
+WATCHED = Patience(total=15, longest=4)  # about 30 s, with the attempts that time out
 RESTART = Patience(total=60, longest=5)
 SILENT = Patience(total=300)
 BUSY = Patience(total=900)  # also the longest that an idle Cloud service takes to wake
@@ -35,6 +37,7 @@ _PASSING = {
     745: "it is overloaded",
     999: "Keeper is unavailable",
 }
+_USE_NATIVE = "Set `port` to the native port: usually 9440 with TLS, 9000 without."
 _MEMORY_LIMIT = 241
 _ACCESS_DENIED = 497
 _BAD_CREDENTIALS = (192, 193, 194, 195, 516)
@@ -45,6 +48,7 @@ _ADVICE = {
     164: "This user is read-only. Give it a profile with readonly = 0.",
     243: "Its disk is full. Free some space.",
     452: "The user's profile forbids a setting that this destination needs. Lift that constraint.",
+    469: "A row breaks a CHECK constraint of the table. Correct the row at its source, or drop the constraint.",
 }
 
 
@@ -54,44 +58,123 @@ class Passing:
 
     reason: str
     patience: Patience
+    suspects: str = "`host` and `port`"
+
+
+@dataclass(frozen=True)
+class Situation:
+    has_answered: bool = False  # so the address is right
+    has_rows: bool = False  # the server's text may quote them, so that text is withheld
+    is_watched: bool = False  # someone is waiting for the outcome
+
+
+class Stranger(Enum):
+    """What listens on the port instead, and what to do about it."""
+
+    HTTP = f"answers on that port in HTTP or another protocol, not in its native one. {_USE_NATIVE}"
+    TLS = "expects TLS on that port. Set `tls` to true."
+    PLAIN = f"does not speak TLS on that port. {_USE_NATIVE} On a trusted network, `tls` can be set to false."
+
+    def mistake(self, settings: Settings) -> ConfigError:
+        return ConfigError(f"ClickHouse at {settings.address} {self.value}")
 
 
 class Unreachable(Exception):
     """No connection could be opened. Not an OSError, or the driver would swallow its cause."""
 
 
+class BastionUnreachable(Unreachable):
+    """No SSH session could be opened."""
+
+
 FAULTS = (errors.Error, Unreachable, OSError, EOFError)
 
 
-def judge(error: Exception, settings: Settings, *, has_answered: bool, has_rows: bool) -> Passing | Failure:
-    """`has_rows`: the statement carried rows, which the server's text may quote, so that text is withheld."""
+def judge(error: Exception, settings: Settings, situation: Situation) -> Passing | Failure:
     if isinstance(error, errors.ServerException):
-        return _judge_answer(error, settings, has_rows)
-    cause = error.__cause__ if isinstance(error, Unreachable) else error
-    if not has_answered and (mistake := _mistake(cause, settings)):
-        return ConfigError(f"ClickHouse at {settings.address} {mistake}")
-    is_cloud = settings.host.endswith(".clickhouse.cloud")
+        fault = _judge_answer(error, settings, situation.has_rows)
+    elif not situation.has_answered and (mistake := _mistake(error, settings)):
+        fault = mistake
+    else:
+        fault = _judge_connection(error, settings, situation.has_answered)
+    if isinstance(fault, Passing) and situation.is_watched and not settings.is_cloud:
+        return replace(fault, patience=min(fault.patience, WATCHED, key=lambda patience: patience.total))
+    return fault
+
+
+def is_unanswered(error: Exception) -> bool:
+    """Whether a connection was opened, and then brought no answer in the native protocol."""
+    return not isinstance(error, Unreachable | errors.ServerException)
+
+
+def give_up(fault: Passing, settings: Settings, situation: Situation) -> Failure:
+    subject = f"ClickHouse at {settings.address}"
+    if situation.has_answered:
+        return TransientError(
+            f"{subject} kept failing: {fault.reason}. The next sync resumes from the last checkpoint."
+        )
+    return TransientError(
+        f"{subject} cannot be reached: {fault.reason}. Check {fault.suspects}, that the server is running, "
+        "and that its firewall lets this machine in."
+    )
+
+
+def denied(grant: str, settings: Settings) -> ConfigError:
+    return ConfigError(
+        f"ClickHouse at {settings.address} denies the user `{settings.username}` a right that a sync needs. "
+        f"Have an administrator run: GRANT {grant} TO `{settings.username}`"
+    )
+
+
+def _cause(error: Exception) -> BaseException | None:
+    return error.__cause__ if isinstance(error, Unreachable) else error
+
+
+def _judge_connection(error: Exception, settings: Settings, has_answered: bool) -> Passing:
+    cause = _cause(error)
     if isinstance(cause, TimeoutError | errors.SocketTimeoutError):
-        return Passing("no answer in time", BUSY if is_cloud else SILENT)
-    if isinstance(cause, socket.gaierror):
-        return Passing("its name is unknown", RESTART if has_answered else NOT_THERE)
-    if isinstance(cause, ConnectionRefusedError) and not has_answered:
-        return Passing("the connection was refused", NOT_THERE)
-    return Passing("the connection failed", BUSY if is_cloud else RESTART)
+        fault = Passing("no answer in time", BUSY if settings.is_cloud else SILENT)
+    elif isinstance(cause, socket.gaierror):
+        fault = Passing("its name is unknown", RESTART if has_answered else NOT_THERE)
+    elif isinstance(cause, ConnectionRefusedError) and not has_answered:
+        fault = Passing("the connection was refused", NOT_THERE)
+    else:
+        fault = Passing("the connection failed", BUSY if settings.is_cloud else RESTART)
+    if isinstance(error, BastionUnreachable) and settings.tunnel:
+        reason = f"at the SSH host {settings.tunnel.address}, {fault.reason}"
+        return Passing(reason, fault.patience, "`tunnel_host` and `tunnel_port`")
+    return fault
 
 
-def _mistake(cause: BaseException | None, settings: Settings) -> str | None:
-    native = "Set `port` to the native port: usually 9440 with TLS, 9000 without."
+def _mistake(error: Exception, settings: Settings) -> ConfigError | None:
+    cause = _cause(error)
     if isinstance(cause, ssl.SSLCertVerificationError):
-        return (
-            f"has a certificate that cannot be trusted: {cause.verify_message}. "
+        return ConfigError(
+            f"ClickHouse at {settings.address} has a certificate that cannot be trusted: "
+            f"{cause.verify_message.rstrip('.')}. "
             "Use the host name that it was issued for, and give a private CA in `ca_certificate`."
         )
-    if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError):
-        return f"does not speak TLS. {native} Or set `tls` to false, if the network is trusted."
+    if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError | ssl.SSLZeroReturnError):
+        if "ALERT" in (cause.reason or ""):
+            return ConfigError(
+                f"ClickHouse at {settings.address} refused the TLS handshake ({cause.reason}). "
+                "It must allow TLS 1.2 or later, and not demand a client certificate."
+            )
+        return Stranger.PLAIN.mistake(settings)
     if isinstance(cause, errors.UnexpectedPacketFromServerError | errors.UnknownPacketFromServerError):
-        return f"answers on that port in HTTP or another protocol, not in its native one. {native}"
+        return Stranger.HTTP.mistake(settings)
     return None
+
+
+def _missing_grant(text: str) -> str | None:
+    """For the whole database, since a sync makes tables under names of its own."""
+    asked = re.search(r"have the grant (.+?) (?:for at least one column )?(?:ON|on) (\S+?)\.?(?:\s|$)", text)
+    if not asked:
+        return None
+    missing = re.search(r"Missing permissions: (.+?) ON ", text)
+    privileges = re.sub(r"\([^)]*\)", "", (missing or asked)[1])
+    database, dot, _ = asked[2].partition(".")
+    return f"{privileges} ON {f'{database}.*' if dot and database != 'system' else asked[2]}"
 
 
 def _judge_answer(error: errors.ServerException, settings: Settings, has_rows: bool) -> Passing | Failure:
@@ -106,12 +189,8 @@ def _judge_answer(error: errors.ServerException, settings: Settings, has_rows: b
             f"{subject} refused the user `{settings.username}`. Check `username` and `password`, "
             "and that this user may connect from here."
         )
-    if error.code == _ACCESS_DENIED and (grant := re.search(r"have the grant (.+?)\.(?: \(|\s|$)", text)):
-        privilege = re.sub(r"\([^)]*\)", "", grant[1])
-        return ConfigError(
-            f"{subject} denies the user `{settings.username}` a right that a sync needs. "
-            f"Have an administrator run: GRANT {privilege} TO `{settings.username}`"
-        )
+    if error.code == _ACCESS_DENIED and (grant := _missing_grant(text)):
+        return denied(grant, settings)
     said = "" if has_rows else f": {text[:500].rstrip('.')}"
     advice = _ADVICE.get(error.code, "Its own log has the details.")
     kind = ConfigError if error.code in (_ACCESS_DENIED, 164, 452) else Failure

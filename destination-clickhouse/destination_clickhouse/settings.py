@@ -1,5 +1,8 @@
 """The destination's settings, checked at the door."""
 
+import base64
+import contextlib
+import hashlib
 import re
 import ssl
 from collections.abc import Mapping
@@ -7,6 +10,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from connector_kit.errors import ConfigError
+
+NATIVE_PORT, NATIVE_TLS_PORT = 9000, 9440
+_HTTP_PORTS = (8123, 8443)
+
+
+@dataclass(frozen=True)
+class HostKey:
+    fingerprint: str
+    algorithm: str | None = None
 
 
 @dataclass(frozen=True)
@@ -16,7 +28,11 @@ class Tunnel:
     user: str
     private_key: str | None = field(default=None, repr=False)
     password: str | None = field(default=None, repr=False)
-    host_key: str | None = None
+    host_key: HostKey | None = None
+
+    @property
+    def address(self) -> str:
+        return _address(self.host, self.port)
 
 
 @dataclass(frozen=True)
@@ -36,14 +52,19 @@ class Settings:
 
     @property
     def address(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return _address(self.host, self.port)
+
+    @property
+    def is_cloud(self) -> bool:
+        return self.host.lower().rstrip(".").endswith(".clickhouse.cloud")
 
 
 def read_settings(config: Mapping[str, Any]) -> Settings:
     """`config` has been tidied and validated against the spec."""
+    _refuse_http(config)
     return Settings(
-        host=_host(config["host"]),
-        port=config.get("port", 9440 if config["tls"] else 9000),
+        host=_host(config["host"], "host", "port"),
+        port=config.get("port", NATIVE_TLS_PORT if config["tls"] else NATIVE_PORT),
         database=config["database"],
         username=config["username"],
         password=config.get("password", ""),
@@ -57,20 +78,35 @@ def read_settings(config: Mapping[str, Any]) -> Settings:
     )
 
 
-def _host(text: str) -> str:
+def _address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _refuse_http(config: Mapping[str, Any]) -> None:
+    """Airbyte's own destination has a `protocol`. Left beside a native port, it does no harm."""
+    if "protocol" in config and config.get("port") in _HTTP_PORTS:
+        change = "9000 and `tls` to false" if config["protocol"] == "http" else "9440"
+        raise ConfigError(
+            "These settings are for Airbyte's own ClickHouse destination, which speaks HTTP. This one speaks the "
+            f"native protocol. Remove `protocol`, and set `port` to the native port: usually {change}."
+        )
+
+
+def _host(text: str, setting: str, port_setting: str) -> str:
     """The text is not quoted back, since a URL may hold a password."""
     host = text.removeprefix("[").removesuffix("]")
     if not re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|([0-9A-Fa-f]*:){2,7}[0-9A-Fa-f.]*", host):
         raise ConfigError(
-            "The setting `host` must be a host name alone, such as db.example.com, not a URL. "
-            "Leave out the scheme and the path, and put the port in `port`."
+            f"The setting `{setting}` must be a host name alone, such as db.example.com, not a URL. "
+            f"Leave out the scheme and the path, and put the port in `{port_setting}`."
         )
     return host
 
 
 def _tls(ca_certificate: str | None) -> ssl.SSLContext:
+    pem = "\n".join(line.strip() for line in (ca_certificate or "").strip().splitlines())
     try:
-        return ssl.create_default_context(cadata=ca_certificate)
+        return ssl.create_default_context(cadata=pem or None)
     except (ssl.SSLError, TypeError):
         raise ConfigError(
             "The setting `ca_certificate` is not a certificate. "
@@ -79,13 +115,30 @@ def _tls(ca_certificate: str | None) -> ssl.SSLContext:
 
 
 def _tunnel(method: Mapping[str, Any]) -> Tunnel | None:
-    if method.get("tunnel_method", "NO_TUNNEL") == "NO_TUNNEL":
+    kind = method.get("tunnel_method", "NO_TUNNEL")
+    if kind == "NO_TUNNEL":
         return None
     return Tunnel(
-        host=method["tunnel_host"].strip(),
+        host=_host(method["tunnel_host"].strip(), "tunnel_host", "tunnel_port"),
         port=method.get("tunnel_port", 22),
         user=method["tunnel_user"].strip(),
-        private_key=method.get("ssh_key"),
-        password=method.get("tunnel_user_password"),
-        host_key=method.get("host_key") or None,
+        private_key=method["ssh_key"] if kind == "SSH_KEY_AUTH" else None,
+        password=method["tunnel_user_password"] if kind == "SSH_PASSWORD_AUTH" else None,
+        host_key=_host_key(method.get("host_key", "").strip()),
+    )
+
+
+def _host_key(text: str) -> HostKey | None:
+    """From a fingerprint, or a line of a .pub file, of known_hosts or of ssh-keyscan."""
+    if not text:
+        return None
+    if fingerprint := re.search(r"SHA256:[A-Za-z0-9+/]{43}", text):
+        return HostKey(fingerprint[0])
+    if key := re.search(r"(ssh-rsa|ssh-ed25519|ecdsa-sha2-nistp\d+)\s+(AAAA\S+)", text):
+        with contextlib.suppress(ValueError):
+            digest = hashlib.sha256(base64.b64decode(key[2], validate=True)).digest()
+            return HostKey(f"SHA256:{base64.b64encode(digest).decode().rstrip('=')}", key[1])
+    raise ConfigError(
+        "The setting `host_key` is neither a public key (ssh-ed25519 AAAA...) nor a fingerprint (SHA256:...). "
+        "Paste a line that ssh-keyscan prints for the SSH host."
     )

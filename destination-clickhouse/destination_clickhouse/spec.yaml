@@ -70,6 +70,68 @@ connectionSpecification:
       airbyte_secret: true
       group: connection
       order: 6
+    tunnel_method:
+      title: SSH tunnel
+      description: Reach ClickHouse through an SSH host. Host and port above are then as that host sees them.
+      type: object
+      group: connection
+      order: 7
+      oneOf:
+        - title: No tunnel
+          required: [tunnel_method]
+          properties:
+            tunnel_method: {type: string, const: NO_TUNNEL, order: 0}
+        - title: SSH key
+          required: [tunnel_method, tunnel_host, tunnel_user, ssh_key]
+          properties:
+            tunnel_method: {type: string, const: SSH_KEY_AUTH, order: 0}
+            tunnel_host: &tunnel_host
+              title: SSH host
+              description: The name of the host that forwards connections to ClickHouse.
+              type: string
+              order: 1
+            tunnel_port: &tunnel_port
+              title: SSH port
+              description: The port on which that host accepts SSH.
+              type: integer
+              minimum: 1
+              maximum: 65535
+              default: 22
+              always_show: true
+              order: 2
+            tunnel_user: &tunnel_user
+              title: SSH user
+              description: The user to log in as. It needs no shell.
+              type: string
+              order: 3
+            ssh_key:
+              title: SSH private key
+              description: The text of an RSA, Ed25519 or ECDSA private key that has no passphrase.
+              multiline: true
+              type: string
+              airbyte_secret: true
+              order: 4
+            host_key: &host_key
+              title: SSH host key
+              description: >-
+                The host's public key (ssh-ed25519 AAAA...) or its fingerprint (SHA256:...). Any other is then refused.
+                Left empty, any key is accepted, and its fingerprint is logged.
+              type: string
+              order: 5
+        - title: SSH password
+          required: [tunnel_method, tunnel_host, tunnel_user, tunnel_user_password]
+          properties:
+            tunnel_method: {type: string, const: SSH_PASSWORD_AUTH, order: 0}
+            tunnel_host: *tunnel_host
+            tunnel_port: *tunnel_port
+            tunnel_user: *tunnel_user
+            tunnel_user_password:
+              title: SSH password
+              description: The SSH user's password.
+              type: string
+              airbyte_secret: true
+              order: 4
+            host_key: *host_key
     enable_json:
       title: Store objects as JSON columns
       description: >-
