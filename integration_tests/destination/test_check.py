@@ -1,0 +1,95 @@
+"""`check` passes exactly when the user has the rights that a sync needs."""
+
+from contextlib import closing
+
+import pytest
+
+from headrace.embedded import EmbeddedClickHouse
+from integration_tests.clickhouse import Warehouse
+from integration_tests.destination.protocol import FIELDS, STRING, deduped, records, status, stream, write
+from integration_tests.harness import run
+
+DATABASE, PASSWORD = "granted", "s3cret-word"
+
+# CREATE TABLE and DROP TABLE cover views too. Engines need a grant only where `table_engines_require_grant` is on.
+MINIMAL_GRANTS = (
+    f"SELECT ON {DATABASE}.*",
+    f"INSERT ON {DATABASE}.*",
+    f"CREATE TABLE ON {DATABASE}.*",
+    f"DROP TABLE ON {DATABASE}.*",
+    f"ALTER ADD COLUMN ON {DATABASE}.*",
+    f"ALTER COMMENT COLUMN ON {DATABASE}.*",
+    f"ALTER SETTINGS ON {DATABASE}.*",
+    "TABLE ENGINE ON MergeTree",
+    "TABLE ENGINE ON ReplacingMergeTree",
+)
+
+
+def without(grant):
+    return f"lacking_{MINIMAL_GRANTS.index(grant)}"
+
+
+USERS = {
+    "minimal": MINIMAL_GRANTS,
+    "creator": (*MINIMAL_GRANTS, f"CREATE DATABASE ON {DATABASE}.*"),
+    **{without(lacking): [grant for grant in MINIMAL_GRANTS if grant != lacking] for lacking in MINIMAL_GRANTS},
+}
+
+
+@pytest.fixture(scope="module")
+def guarded(tmp_path_factory):
+    users = "".join(
+        f"<{name}><password>{PASSWORD}</password>"
+        f"<grants>{''.join(f'<query>GRANT {grant}</query>' for grant in grants)}</grants></{name}>"
+        for name, grants in USERS.items()
+    )
+    with EmbeddedClickHouse(tmp_path_factory.mktemp("guarded"), more_users=users) as embedded:
+        yield embedded.connection()
+
+
+@pytest.fixture
+def db(guarded):
+    """Its queries are an administrator's, and its config is the minimal user's."""
+    with closing(Warehouse(guarded)) as warehouse:
+        warehouse.query(f"CREATE DATABASE {DATABASE}")
+        warehouse.query(f"USE {DATABASE}")
+        warehouse.config |= {"database": DATABASE, "username": "minimal", "password": PASSWORD}
+        yield warehouse
+        warehouse.query(f"USE {warehouse.name}")
+        warehouse.query(f"DROP DATABASE IF EXISTS {DATABASE}")
+
+
+def check(db, **settings):
+    return run("destination-clickhouse", "check", config=db.config | settings).verdict()
+
+
+def test_the_minimal_grants_pass_and_no_table_is_left(db):
+    assert (check(db), db.tables()) == (None, [])
+
+
+def test_the_minimal_grants_allow_every_kind_of_sync(db):
+    wider = FIELDS | {"added": STRING}
+    write(db, stream(), records((1, 1, "a"), (1, 2, "b"))).succeeded()
+    write(db, stream(fields=wider), records((2, 1, "c"))).succeeded()
+    write(db, deduped(fields=wider), records((2, 2, "d"))).succeeded()
+    assert db.column("SELECT value FROM things_current ORDER BY id") == ["b", "d"]
+    write(db, stream(mode="overwrite"), records((3, 1, "e")), status("COMPLETE")).succeeded()
+    assert (db.column("SELECT value FROM things"), db.tables()) == (["e"], ["things"])
+
+
+@pytest.mark.parametrize("grant", MINIMAL_GRANTS)
+def test_a_missing_grant_is_named_and_no_table_is_left(db, grant):
+    user = without(grant)
+    assert check(db, username=user).replace("`", "").partition("run: ")[2] == f"GRANT {grant} TO {user}"
+    assert db.tables() == []
+
+
+def test_a_missing_database_needs_one_more_grant(db):
+    db.query(f"USE {db.name}")
+    db.query(f"DROP DATABASE {DATABASE}")
+    assert check(db).endswith(f"GRANT CREATE DATABASE ON {DATABASE}.* TO `minimal`")
+    assert check(db, username="creator") is None
+
+
+def test_a_wrong_password_is_explained(db):
+    assert "refused the user `minimal`. Check `username` and `password`" in check(db, password="wr0ng")
