@@ -7,6 +7,10 @@ from destination_clickhouse.table import Column, Table
 
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`|"(?:[^"\\]|\\.)*"|\w+|.""", re.DOTALL)
 _CLAUSES = ("ENGINE =", "PARTITION BY", "PRIMARY KEY", "ORDER BY", "SAMPLE BY", "TTL", "SETTINGS", "COMMENT")
+_COLUMN_CLAUSE = re.compile(r"(COMMENT|TTL|SETTINGS)$|(CODEC|STATISTICS)\(")
+_BEFORE_OPERAND = re.compile(
+    r"(DEFAULT|MATERIALIZED|ALIAS|WHERE|BY|SET|AND|OR|NOT|IN|I?LIKE|[-+*/%<>=!]+|.*,)$", re.DOTALL
+)
 _ESCAPES = {"0": "\0", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -36,7 +40,7 @@ def parse_table(statement: str) -> Table:
 
 def _parse_column(definition: str) -> Column:
     name, type_name, *words = _split(definition, " ")
-    starts = (i for i, word in enumerate(words) if re.match(r"(COMMENT|TTL|SETTINGS)$|(CODEC|STATISTICS)\(", word))
+    starts = (i for i, word in enumerate(words) if _COLUMN_CLAUSE.match(word) and not _is_operand(words, i))
     end = next(starts, len(words))
     default, rest = words[:end], words[end:]
     comment, storage = (_unquote(rest[1]), rest[2:]) if rest[:1] == ["COMMENT"] else ("", rest)
@@ -50,8 +54,14 @@ def _clauses(words: list[str]) -> Iterator[tuple[str, str]]:
     index = 0
     while current := keyword(index):
         start = index + len(current.split())
-        index = next((i for i in range(start + 1, len(words)) if keyword(i)), len(words))
+        ends = (i for i in range(start + 1, len(words)) if keyword(i) and not _is_operand(words, i))
+        index = next(ends, len(words))
         yield current, " ".join(words[start:index])
+
+
+def _is_operand(words: list[str], index: int) -> bool:
+    """In an expression the server prints a column named TTL or COMMENT without quotes."""
+    return index > 0 and bool(_BEFORE_OPERAND.match(words[index - 1]))
 
 
 def _split(text: str, separator: str) -> list[str]:
