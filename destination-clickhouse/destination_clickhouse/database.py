@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from connector_kit.errors import ConfigError, Failure
@@ -10,10 +10,12 @@ from destination_clickhouse import ddl, design, names
 from destination_clickhouse.client import Client
 from destination_clickhouse.native import Block
 from destination_clickhouse.settings import Settings
-from destination_clickhouse.sql import VIEW_COMMENT, Statements, fingerprint, view_comment
+from destination_clickhouse.sql import DISTRIBUTED_COMMENT, VIEW_COMMENT, Statements, view_comment
 from destination_clickhouse.table import Table
 
 log = logging.getLogger("airbyte")
+
+_COPYING_DDL = ("Replicated", "Shared")  # database engines that take each statement to every host
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,13 @@ class Entry:
     def is_our_view(self) -> bool:
         return self.engine == "View" and self.comment.startswith(VIEW_COMMENT)
 
+    @property
+    def spread_over(self) -> str | None:
+        """The cluster, if this is one of our Distributed tables."""
+        if self.engine != "Distributed" or not self.comment.startswith(DISTRIBUTED_COMMENT):
+            return None
+        return self.comment.removeprefix(DISTRIBUTED_COMMENT).rpartition(" ")[0]
+
 
 def side_name(role: str, table: str) -> str:
     return names.shorten(f"{names.OUR_PREFIX}{role}_{table}")
@@ -46,18 +55,14 @@ class Database:
     @classmethod
     def open(cls, client: Client, settings: Settings, name: str) -> "Database":
         """Create the database if it is missing, and find out how its tables must be made."""
-        listed = client.query("SELECT engine FROM system.databases WHERE name = %(name)s", name=name)
-        engine = listed[0][0] if listed else None
-        sql = Statements(
-            name,
-            cluster=settings.cluster_name,
-            replicated=settings.use_replicated_engines or engine == "Replicated",
-            sharded=_count_shards(client, settings, replicates=engine in ("Replicated", "Shared")) > 1,
-            copies_ddl=engine in ("Replicated", "Shared"),
-        )
-        if not listed:
+        engine = _database_engine(client, name)
+        shards = _count_shards(client, settings, replicates=engine in _COPYING_DDL)
+        sql = Statements(name, cluster=settings.cluster_name, sharded=shards > 1)
+        if engine is None:
             client.run(sql.create_database())
-        return cls(client, sql)
+            engine = _database_engine(client, name)  # ClickHouse Cloud picks its own
+        replicated = settings.use_replicated_engines or engine == "Replicated"
+        return cls(client, replace(sql, replicated=replicated, copies_ddl=engine in _COPYING_DDL))
 
     def _list(self, condition: str, **values: object) -> dict[str, Entry]:
         rows = self._client.query(
@@ -89,6 +94,14 @@ class Database:
     def has_rows(self, name: str) -> bool:
         return bool(self._client.query(self.sql.has_rows(name)))
 
+    def count_replicas(self, name: str) -> int:
+        [(count,)] = self._client.query(
+            "SELECT max(total_replicas) FROM system.replicas WHERE database = %(database)s AND table = %(table)s",
+            database=self.sql.database,
+            table=self.sql.local(name),
+        )
+        return int(count)
+
     def insert(self, name: str, block: Block) -> None:
         self._client.insert(self.sql.insert(name, block.columns), block)
 
@@ -105,6 +118,8 @@ class Database:
         """Make the table what is wanted. One that already is gets no statement."""
         found, local = self.find(name), self.sql.local(name)
         if found is None:
+            if self.sql.cluster and not self.sql.copies_ddl:  # the database may have been made on this host alone
+                self._client.run(self.sql.create_database())
             self._change(self.sql.create(name, wanted), local)
         elif design.needs_rebuild(found, wanted):
             self._rebuild(name, found, wanted)
@@ -115,7 +130,7 @@ class Database:
 
     def distribute(self, name: str) -> None:
         entry, table = self.entries.get(name), self.get(name)
-        if self.sql.sharded and not (entry and entry.comment == fingerprint(table)):
+        if self.sql.sharded and not (entry and entry.comment == self.sql.distributed_comment(table)):
             self._change(self.sql.distribute(name, table), name)
 
     def _rebuild(self, name: str, found: Table, wanted: Table) -> None:
@@ -159,6 +174,11 @@ class Database:
     def drop_view(self, view: str) -> None:
         if view in self.entries and self.entries[view].is_our_view:
             self._change(self.sql.drop_view(view), view)
+
+
+def _database_engine(client: Client, name: str) -> str | None:
+    listed = client.query("SELECT engine FROM system.databases WHERE name = %(name)s", name=name)
+    return listed[0][0] if listed else None
 
 
 def _count_shards(client: Client, settings: Settings, *, replicates: bool) -> int:

@@ -14,6 +14,11 @@ from destination_clickhouse.table import FORMAT
 
 log = logging.getLogger("airbyte")
 
+_FOREIGN = (
+    "exists and was not made by this destination or by version 2 of Airbyte's. It is untouched. "
+    "Rename it, or choose another database or stream prefix."
+)
+
 
 @dataclass(frozen=True)
 class Place:
@@ -30,7 +35,9 @@ def place_streams(database: Database, streams: Sequence[Stream]) -> dict[StreamI
     places = {}
     for stream in streams:
         table = tables[stream.id]
-        _refuse_foreign(database, table, stream.id)
+        if objection := _objection(database, table):
+            subject = f"The table {database.sql.qualified(table)}, which the stream `{stream.id}` would be written to,"
+            raise ConfigError(f"{subject} {objection}")
         places[stream.id] = Place(table, _view_name(database, table, set(tables.values()), warn=bool(stream.key)))
     return places
 
@@ -51,25 +58,34 @@ def _held_tables(database: Database, streams: Sequence[Stream]) -> dict[StreamId
     return held
 
 
-def _refuse_foreign(database: Database, name: str, stream: StreamId) -> None:
-    entry, table, sql = database.entries.get(name), database.find(name), database.sql
-    subject = f"The table {sql.qualified(name)}, which the stream `{stream}` would be written to,"
-    if entry is None and table is None:
-        return
-    if entry and entry.table and entry.table.is_airbyte_table and sql.sharded:
-        raise ConfigError(f"{subject} is not spread over the cluster's shards. Rename it, then refresh the stream.")
-    if table is None or not table.is_airbyte_table:
-        raise ConfigError(
-            f"{subject} exists and was not made by this destination, with these cluster settings, or by version 2 "
-            "of Airbyte's. It is untouched. Rename it, or choose another database or stream prefix."
-        )
+def _objection(database: Database, name: str) -> str | None:
+    """Why the table of this name must not be written to, and what to do about it."""
+    entry, sql = database.entries.get(name), database.sql
+    if entry and entry.spread_over:
+        if not sql.sharded or entry.spread_over != sql.cluster:
+            return (
+                f"is spread over the shards of the cluster `{entry.spread_over}`. It is untouched. "
+                "Set `cluster_name` to that cluster, or choose another database."
+            )
+    elif entry and not (entry.table and entry.table.is_airbyte_table):
+        return _FOREIGN
+    elif entry and sql.sharded:
+        return "is not spread over the cluster's shards. Rename it, then refresh the stream."
+    table = database.find(name)
+    if table is None:
+        return None
+    if not table.is_airbyte_table:
+        return _FOREIGN
     if table.mark and table.mark.format > FORMAT:
-        raise ConfigError(f"{subject} was made by a newer release of this destination. Upgrade.")
+        return "was made by a newer release of this destination. Upgrade."
     if sql.replicated and database.entries[sql.local(name)].engine == table.engine:
-        raise ConfigError(
-            f"{subject} is not replicated. Convert it (DETACH TABLE, then ATTACH TABLE ... AS REPLICATED), "
+        return (
+            "is not replicated. Convert it (DETACH TABLE, then ATTACH TABLE ... AS REPLICATED), "
             "or rename it and refresh the stream."
         )
+    if table.replicated and not sql.cluster and not sql.copies_ddl and database.count_replicas(name) > 1:
+        return "has replicas on other hosts, which a swap on this host alone would leave behind. Set `cluster_name`."
+    return None
 
 
 def _view_name(database: Database, table: str, tables: set[str], *, warn: bool) -> str:

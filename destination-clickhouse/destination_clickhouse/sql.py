@@ -2,7 +2,7 @@
 
 import hashlib
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from destination_clickhouse import expressions, names
@@ -10,6 +10,7 @@ from destination_clickhouse.expressions import literal, name
 from destination_clickhouse.table import EXTRACTED_AT, GENERATION_ID, KEY_REST, RAW_ID, VERSION, Column, Table
 
 VIEW_COMMENT = "Kept by Headrace: the current rows of "
+DISTRIBUTED_COMMENT = "Kept by Headrace: the shards of "
 _CLAUSE_ORDER = ("PARTITION BY", "PRIMARY KEY", "ORDER BY", "SAMPLE BY", "TTL")
 
 
@@ -26,6 +27,7 @@ class Statements:
     replicated: bool = False
     sharded: bool = False
     copies_ddl: bool = False  # a Replicated or Shared database, which refuses ON CLUSTER and Keeper paths
+    new_id: Callable[[], object] = uuid.uuid4
 
     def qualified(self, table: str) -> str:
         return f"{name(self.database)}.{name(table)}"
@@ -52,9 +54,10 @@ class Statements:
         return "\n".join(lines)
 
     def _engine(self, design: Table) -> str:
+        """The server's default Keeper path may hold the table's name, which a swap would leave taken for good."""
         arguments, replicated = design.engine_arguments, self.replicated or design.replicated
-        if replicated and not self.cluster and not self.copies_ddl:  # only they may use the default path
-            arguments = (f"'/clickhouse/tables/{uuid.uuid4()}/{{shard}}'", "'{replica}'", *arguments)
+        if replicated and not self.copies_ddl:
+            arguments = (f"'/clickhouse/tables/{self.new_id()}/{{shard}}'", "'{replica}'", *arguments)
         return f"{'Replicated' if replicated else ''}{design.engine}({', '.join(arguments)})"
 
     def distribute(self, table: str, design: Table) -> str:
@@ -62,11 +65,14 @@ class Statements:
         key = design.mark.key if design.mark and design.mark.key else (RAW_ID,)
         place = ", ".join(map(literal, (self.cluster or "", self.database, self.local(table))))
         return (
-            f"CREATE OR REPLACE TABLE {self.qualified(table)}{self._on_cluster} "
-            f"AS {self.qualified(self.local(table))} "
-            f"ENGINE = Distributed({place}, cityHash64(toString(tuple({expressions.names(key)})))) "
-            f"COMMENT {literal(fingerprint(design))}"
+            f"CREATE OR REPLACE TABLE {self.qualified(table)}{self._on_cluster}\n"
+            f"AS {self.qualified(self.local(table))}\n"
+            f"ENGINE = Distributed({place}, cityHash64(toString(tuple({expressions.names(key)}))))\n"
+            f"COMMENT {literal(self.distributed_comment(design))}"
         )
+
+    def distributed_comment(self, design: Table) -> str:
+        return f"{DISTRIBUTED_COMMENT}{self.cluster} {fingerprint(design)}"
 
     def alter(self, table: str, found: Table, wanted: Table) -> Iterator[str]:
         """The changes that touch no stored value."""
@@ -94,7 +100,7 @@ class Statements:
         return f"EXCHANGE TABLES {pair}{self._on_cluster}"
 
     def sync_replica(self, table: str) -> str:
-        return f"SYSTEM SYNC REPLICA{self._on_cluster} {self.qualified(self.local(table))}"
+        return f"SYSTEM SYNC REPLICA{self._on_cluster} {self.qualified(self.local(table))} LIGHTWEIGHT"
 
     def has_rows(self, table: str) -> str:
         return f"SELECT 1 FROM {self.qualified(table)} LIMIT 1"
@@ -140,7 +146,7 @@ def view_comment(table: str, design: Table) -> str:
 def fingerprint(design: Table) -> str:
     """Changes whenever a view or a Distributed table over this table must be made again."""
     facts = (
-        sorted((column.name, column.type) for column in design.columns.values()),
+        sorted((column.name, column.type, column.default) for column in design.columns.values()),
         design.mark and design.mark.key,
     )
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
