@@ -3,14 +3,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
 INSTALLED := .venv/installed
-FAKER := .venvs/faker/installed
+FOREIGN := $(patsubst integration_tests/environments/%.txt,.venvs/%/installed,$(wildcard integration_tests/environments/*.txt))
 
 .PHONY: demo test lint bench constraints
 
 demo: $(INSTALLED)
 	@$(BIN)/python -m examples.demo
 
-test: $(INSTALLED) $(FAKER)
+test: $(INSTALLED) $(FOREIGN)
 	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: $(INSTALLED)
