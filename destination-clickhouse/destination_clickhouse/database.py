@@ -158,7 +158,13 @@ class Database:
 
         def is_done() -> bool:
             self._look_again(*pair)
-            return pair[1] in self.entries and self.entries[pair[1]].uuid == expected
+            holders = [part for part in pair if part in self.entries and self.entries[part].uuid == expected]
+            if not holders:
+                raise Failure(
+                    f"Another sync has replaced the rows that were to become {self.sql.qualified(name)}, which is "
+                    "left as it was. Do not run two syncs into one table at the same time."
+                )
+            return holders == [pair[1]]
 
         self._client.run_until(self.sql.exchange(staged, name), is_done)
         self.distribute(staged)

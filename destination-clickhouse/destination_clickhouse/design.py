@@ -86,8 +86,12 @@ def _design(stream: Stream, found: Table, choose: Callable[[Kind, Kind], Kind]) 
         kind = Simple.TEXT if path in stream.key and not kinds.is_scalar(stored) else choose(stored, declared)
         if kinds.plain_type(kind) != kinds.plain_type(stored):
             column = replace(column, type=kinds.column_type(kind))
-        columns[name] = replace(column, comment=column.comment or field_comment(path))
-        feeds.append(Feed(name, path, kinds.written_as(kind, declared)))
+        written = kinds.written_as(kind, declared)
+        if path in stream.key and written in kinds.TEXTS and column.began_as_json_text is not None:
+            written = Simple.JSON_TEXT if column.began_as_json_text else Simple.TEXT  # or new keys would miss old ones
+        comment = column.comment or field_comment(path, json_text=written is Simple.JSON_TEXT)
+        columns[name] = replace(column, comment=comment)
+        feeds.append(Feed(name, path, written))
     table = replace(found, columns=columns, settings=REMEMBERED_INSERTS | dict(found.settings))
     if stream.key:
         return Design(_deduplicated(table, stream, column_names), tuple(feeds))

@@ -32,14 +32,14 @@ class Evidence:
         """A reset has no records, no status and nothing in its states."""
         return bool(self.records or self.status or self.state)
 
-    def outcome(self, mode: Mode, *, source_ran: bool) -> Outcome:
-        """`source_ran`: some stream of this sync shows life, or the source reported an error."""
+    def outcome(self, mode: Mode, *, source_ran: bool, source_failed: bool) -> Outcome:
+        """`source_ran`: some stream of this sync shows life."""
         marker = (self.state or {}).get(_COMPLETE)
         if self.status == "INCOMPLETE":
             return Outcome.BROKEN
         if self.status == "COMPLETE" or (marker is True and self.records == self.records_at_state):
             return Outcome.WHOLE
-        if self.status or marker is False or mode is Mode.REFRESH:  # where COMPLETE would have been sent
+        if source_failed or self.status or marker is False or mode is Mode.REFRESH:  # a refresh is sent COMPLETE
             return Outcome.BROKEN
         if not self.shows_life and (self.state is not None or not source_ran):
             return Outcome.WHOLE

@@ -93,13 +93,11 @@ class Loader:
         return [echo for echo in echoes if must_wait(echo)]
 
     def _finish(self) -> None:
-        heard = self._intake.evidence
-        source_ran = self._intake.source_failed or any(evidence.shows_life for evidence in heard.values())
+        heard, source_failed = self._intake.evidence, self._intake.source_failed
+        source_ran = any(evidence.shows_life for evidence in heard.values())
         kept: dict[Outcome, list[str]] = {}
         for stream, target in self._targets.items():
-            outcome = heard[stream].outcome(target.stream.mode, source_ran=source_ran)
-            if outcome is Outcome.UNKNOWN and self._intake.source_failed:
-                outcome = Outcome.BROKEN
+            outcome = heard[stream].outcome(target.stream.mode, source_ran=source_ran, source_failed=source_failed)
             if not target.is_staged or self._may_replace(target, outcome):
                 target.finish(brought_rows=heard[stream].records > 0)
                 self._unswapped.discard(stream)

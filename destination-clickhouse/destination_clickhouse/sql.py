@@ -112,6 +112,11 @@ class Statements:
         """Rows that are about to compete for a key are copied oldest first, as the last one wins a tie."""
         stored = (c for c in new.columns.values() if c.is_stored and c.name not in (VERSION, KEY_REST))
         values = {c.name: value for c in stored if (value := expressions.carried_over(old, c))}
+        old_key, new_key = (set(table.mark.key if table.mark else ()) for table in (old, new))
+        if new_key and new_key == old_key:
+            values[KEY_REST] = KEY_REST
+        elif new_key - values.keys() and not (old_key and old_key < new_key):
+            values[KEY_REST] = RAW_ID  # the part of the key that these rows have may not tell them apart
         lines = [
             f"INSERT INTO {self.qualified(target)} ({expressions.names(values)})",
             f"SELECT {', '.join(values.values())}",
@@ -120,7 +125,7 @@ class Statements:
         if only_missing:
             copied = f"SELECT {RAW_ID} FROM {self.qualified(target)} WHERE {GENERATION_ID} = {old.generation}"
             lines.append(f"WHERE {RAW_ID} GLOBAL NOT IN ({copied})")
-        if new.mark and new.mark.key and not (old.mark and old.mark.key == new.mark.key):
+        if new_key and new_key != old_key:
             lines.append(f"ORDER BY {EXTRACTED_AT}, {RAW_ID}")
         return "\n".join(lines)
 

@@ -60,6 +60,11 @@ class Column:
         return tuple(path) if isinstance(path, list) and path else None
 
     @property
+    def began_as_json_text(self) -> bool | None:
+        """In which a string keeps its quotes. None if the column is not known to be ours."""
+        return bool(_read_comment(self.comment).get("json_text")) if self.field else None
+
+    @property
     def is_stored(self) -> bool:
         return not self.default.startswith(("ALIAS", "EPHEMERAL"))
 
@@ -68,8 +73,8 @@ class Column:
         return not self.default or self.default.startswith("DEFAULT")
 
 
-def field_comment(path: Path) -> str:
-    return json.dumps({"field": path})
+def field_comment(path: Path, *, json_text: bool) -> str:
+    return json.dumps({"field": path} | ({"json_text": True} if json_text else {}))
 
 
 @dataclass(frozen=True)

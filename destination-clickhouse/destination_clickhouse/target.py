@@ -29,6 +29,8 @@ class Target:
         ready = self._prepare_staging(found) if self.is_staged else self._prepare_table(found)
         database.keep_view(self._view, self._name)
         self.feeds = ready.feeds
+        if not stream.fields:
+            log.warning("The schema of `%s` declares no fields, so its rows will hold none.", stream.id)
         if stream.cursor and ready.table.mark and not ready.table.mark.version:
             log.info(
                 "The cursor `%s` of `%s` is not a number, a date or a timestamp: the latest record to arrive wins.",

@@ -136,8 +136,8 @@ def test_view_reads_through_the_distributed_table():
 def test_copy_to_a_new_key_goes_oldest_first_through_the_distributed_tables():
     new = keyed(Column("id", "String"), Column("region", "String"), key=("region",))
     assert SHARDED.copy("orders", keyed(ID), "spare", new) == text("""
-        INSERT INTO `shop`.`spare` (`_airbyte_raw_id`, `id`)
-        SELECT `_airbyte_raw_id`, toString(`id`)
+        INSERT INTO `shop`.`spare` (`_airbyte_raw_id`, `id`, `_headrace_key`)
+        SELECT `_airbyte_raw_id`, toString(`id`), _airbyte_raw_id
         FROM `shop`.`orders` FINAL
         ORDER BY _airbyte_extracted_at, _airbyte_raw_id
     """)

@@ -27,6 +27,7 @@ class Connector:
         self.label, self._command, self._files, self._log = label, command, files, log
         self.errors: list[str] = []
         self._last_words = ""
+        self._was_stopped = False
 
     def __enter__(self) -> "Connector":
         with ExitStack() as cleanup:
@@ -78,7 +79,7 @@ class Connector:
         """Whether it succeeded. If not, `errors` says why."""
         code = self._process.wait()
         self._stderr.result()
-        if code and not self.errors:
+        if code and not self.errors and not self._was_stopped:
             ending = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
             self.errors.append(f"{self.label} {ending}. {self._last_words}".strip())
         return code == 0
@@ -86,6 +87,7 @@ class Connector:
     def stop(self) -> None:
         for number in (signal.SIGTERM, signal.SIGKILL):
             if self._process.poll() is None:
+                self._was_stopped = True
                 with suppress(ProcessLookupError, subprocess.TimeoutExpired):
                     os.killpg(self._process.pid, number)
                     self._process.wait(_STOP_SECONDS)

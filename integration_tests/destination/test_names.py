@@ -6,8 +6,13 @@ from integration_tests.destination.protocol import INTEGER, STRING, deduped, rec
 def test_odd_names_are_cleaned_as_airbyte_does(db):
     columns = {
         **{name: name for name in ("camelCase", "CAPITALS", "order", "groups", "authorization")},
-        **{"spécial": "special", "a+b": "a_b", "c-d": "c_d", "1st": "_1st", "Line  No": "Line_No"},
-        **{"`); DROP %s \\": "____DROP__s__", 'quo"te': "quo_te"},
+        "spécial": "special",
+        "a+b": "a_b",
+        "c-d": "c_d",
+        "1st": "_1st",
+        "Line  No": "Line_No",
+        "`); DROP %s \\": "____DROP__s__",
+        'quo"te': "quo_te",
     }
     data = {name: f"{name}\nsecond line" for name in columns}
     namespace = f"{db.name}-é"

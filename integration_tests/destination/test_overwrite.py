@@ -66,7 +66,14 @@ def test_without_evidence_the_old_table_stays_unless_the_setting_accepts_that(li
 
 @pytest.mark.parametrize(
     "lines",
-    [BEGUN, BEGUN + NEW, NEW + DONE + status("INCOMPLETE"), status("STARTED"), SOURCE_ERROR, NEW + SOURCE_ERROR],
+    [
+        BEGUN,
+        BEGUN + NEW,
+        NEW + DONE + status("INCOMPLETE"),
+        status("STARTED"),
+        state({}) + SOURCE_ERROR,
+        NEW + SOURCE_ERROR,
+    ],
     ids=["begun", "begun with records", "incomplete", "started", "error", "error after records"],
 )
 def test_a_source_known_to_have_failed_never_replaces_a_table(lines, db, old):
@@ -96,6 +103,20 @@ def test_the_rows_of_a_killed_attempt_are_discarded(db, old):
     write(db, OVERWRITE, NEW, DONE).succeeded()
 
     assert ids(db) == [2]
+
+
+def test_a_sync_whose_staged_rows_another_has_replaced_swaps_nothing(db, old):
+    config, catalog = db.config | {"record_window_size": 1}, {"streams": [OVERWRITE, stream("x")]}
+    with running("destination-clickhouse", "write", config=config, catalog=catalog) as first:
+        first.stdin.write(NEW + state({}, "x"))
+        first.stdin.flush()
+        next(line for line in first.stdout if b'"STATE"' in line)
+        db.query("REPLACE TABLE _headrace_load_things AS things")
+
+        output, _ = first.communicate(records((3,)) + DONE)
+
+    assert (first.returncode, ids(db)) == (1, [1])
+    assert b"Another sync" in output
 
 
 def test_a_truncating_sync_leaves_only_its_own_rows_and_a_repeat_adds_to_them(db, old):

@@ -81,6 +81,23 @@ def test_a_key_that_becomes_text_still_matches_its_old_rows(db):
     assert db.query("SELECT id, value FROM things_current") == [("42", "new")]
 
 
+@pytest.mark.parametrize("schemas", [(STRING, {"type": ["string", "integer"]})[::step] for step in (1, -1)])
+def test_a_key_keeps_its_spelling_between_text_and_union(schemas, db):
+    for updated, schema in enumerate(schemas):
+        write(db, deduped(fields=FIELDS | {"id": schema}), records(("a", updated))).succeeded()
+
+    assert db.column("SELECT updated FROM things_current") == [1]
+
+
+def test_old_rows_are_not_merged_on_the_part_of_a_new_key_that_they_have(db):
+    write(db, deduped(), records((1, 1, "same"), (2, 1, "same"))).succeeded()
+
+    for schema in (INTEGER, STRING):
+        write(db, deduped(fields=FIELDS | {"id": schema, "new": STRING}, key=("value", "new"))).succeeded()
+
+    assert db.value("SELECT count() FROM things_current") == 2
+
+
 def test_a_text_cursor_that_gains_a_format_starts_to_order(db):
     write(db, deduped(fields=FIELDS | {"updated": STRING}), records((1, "2024-02-01T00:00:00Z", "new"))).succeeded()
     write(db, deduped(fields=FIELDS | {"updated": TIMESTAMP}), records((1, "2024-01-01T00:00:00Z", "old"))).succeeded()
