@@ -7,8 +7,10 @@ import sys
 import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
+
+from jsonschema import Draft7Validator
 
 from integration_tests import warm
 
@@ -134,3 +136,28 @@ def configured(stream, sync_mode="incremental", destination_sync_mode="append_de
 
 def stream_state(name, blob):
     return {"type": "STREAM", "stream": {"stream_descriptor": {"name": name}, "stream_state": blob}}
+
+
+@cache
+def _discovered(program):
+    config = {"api_key": "unused-key", "secret_key": "unused-key", "client_secret": "unused-key"}
+    [catalog] = run(program, "discover", config=config).succeeded().of_type("CATALOG", "catalog")
+    return json.dumps({stream["name"]: stream for stream in catalog["streams"]})
+
+
+def discover(program):
+    """One of our sources' streams, by name."""
+    return json.loads(_discovered(program))
+
+
+def catalog_of(program, names, *modes):
+    streams = discover(program)
+    return {"streams": [configured(streams[name], *modes) for name in names]}
+
+
+def assert_valid(output, program):
+    """Every record matches its schema, and has no field that the platform would strip."""
+    validators = {name: Draft7Validator(stream["json_schema"]) for name, stream in discover(program).items()}
+    for record in output.of_type("RECORD", "record"):
+        validators[record["stream"]].validate(record["data"])
+        assert record["data"].keys() <= validators[record["stream"]].schema["properties"].keys()

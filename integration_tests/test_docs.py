@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from integration_tests.harness import ROOT, run
+from integration_tests.harness import ROOT, discover, run
 
 
 def first_column(connector, heading):
@@ -14,8 +14,13 @@ def first_column(connector, heading):
     }
 
 
-@pytest.mark.parametrize("connector", ["destination-clickhouse"])
+@pytest.mark.parametrize("connector", ["destination-clickhouse", "source-amplitude"])
 def test_every_setting_is_documented(connector):
     [spec] = run(connector, "spec").of_type("SPEC", "spec")
 
     assert first_column(connector, "Settings") == set(spec["connectionSpecification"]["properties"])
+
+
+@pytest.mark.parametrize("connector", ["source-amplitude"])
+def test_every_stream_is_documented(connector):
+    assert first_column(connector, "Streams") == set(discover(connector))

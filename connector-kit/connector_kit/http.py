@@ -5,6 +5,7 @@ success that is retried, and with --debug it logs every body and the Authorizati
 """
 
 import logging
+import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -25,6 +26,7 @@ FIRST_CONTACT = Patience(total=3)  # a host that has never answered is most like
 FAULTS = Patience(total=30)
 RATE_LIMITS = Patience(total=3900, first=1, longest=60)  # outlasts a quota that is counted by the hour
 CONNECT_SECONDS = 15
+_LONGEST_RETRY_AFTER = 300
 
 
 class Retry(Exception):
@@ -36,12 +38,22 @@ class Retry(Exception):
 
 
 class RateLimited(Retry):
-    pass
+    def __init__(self, reason: str, response: requests.Response) -> None:
+        super().__init__(reason)
+        asked = response.headers.get("Retry-After", "")
+        self.least_wait = min(int(asked), _LONGEST_RETRY_AFTER) if re.fullmatch(r"[0-9]{1,9}", asked) else 0
 
 
 class Http:
-    def __init__(self, vendor: str, url: str, auth: Any, headers: Mapping[str, str] | None = None) -> None:
-        self._vendor, self._url = vendor, url
+    def __init__(
+        self,
+        vendor: str,
+        url: str,
+        auth: Any,
+        on_rate_limit: Callable[[], None],
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        self._vendor, self._url, self._on_rate_limit = vendor, url, on_rate_limit
         self._answered = False
         self._session = requests.Session()
         self._session.auth = auth
@@ -70,9 +82,12 @@ class Http:
             try:
                 with gate(), self._send(path, params, timeout) as response:
                     return read(response)
+            except RateLimited as limited:
+                self._on_rate_limit()
+                reason, wait = str(limited), next(rate_limits, None)
+                wait = wait and max(wait, limited.least_wait)
             except Retry as retry:
-                reason = str(retry)
-                wait = next(rate_limits if isinstance(retry, RateLimited) else faults, None)
+                reason, wait = str(retry), next(faults, None)
                 if wait is None and retry.if_it_lasts:
                     raise retry.if_it_lasts from None
             except requests.exceptions.SSLError as error:

@@ -2,9 +2,11 @@
 
 import json
 import logging
+import math
+import time
 from abc import abstractmethod
 from argparse import Namespace
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -54,18 +56,33 @@ class StreamsFailed(Exception):
     """Ends a read whose failures have each been reported already."""
 
 
+class _RateLimitNotice:
+    """Tells the platform why the running streams are quiet. It writes at once, as their readers are blocked."""
+
+    _EVERY_SECONDS = 10
+
+    def __init__(self) -> None:
+        self.streams: dict[StreamId, float] = {}  # and when each was last reported
+
+    def __call__(self) -> None:
+        for stream, reported in list(self.streams.items()):
+            if time.monotonic() - reported > self._EVERY_SECONDS:
+                self.streams[stream] = time.monotonic()
+                protocol.write(protocol.status(stream, "RUNNING", rate_limited=True))
+
+
 class BatchSource(KitConnector, Source, Generic[S]):
     streams: Sequence[S]
 
     @abstractmethod
-    def connect(self, config: Mapping[str, Any]) -> Reader[S]:
-        """Read the settings. No request is made yet."""
+    def connect(self, config: Mapping[str, Any], on_rate_limit: Callable[[], None]) -> Reader[S]:
+        """Read the settings; make no request yet. The reader calls `on_rate_limit` before it waits for a limit."""
 
     def parse_args(self, args: list[str]) -> Namespace:
         return AirbyteEntrypoint.parse_args(args)
 
     def probe(self, config: Mapping[str, Any]) -> None:
-        self.connect(config).check()
+        self.connect(config, lambda: None).check()
 
     def run_command(self, args: Namespace, config: Mapping[str, Any]) -> bool:
         if args.command == "discover":
@@ -86,16 +103,19 @@ class BatchSource(KitConnector, Source, Generic[S]):
         for job in jobs:
             if not job.incremental:  # before anything can fail, or the failure would look like a reset
                 yield protocol.state(job.id, protocol.REFRESH_BEGUN, 0)
-        reader = self.connect(config)
+        notice = _RateLimitNotice()
+        reader = self.connect(config, notice)
         failed = stopped = False
         for job in jobs:
             yield protocol.status(job.id, "STARTED")
             complete = False
+            notice.streams[job.id] = -math.inf
             try:
                 complete = not stopped and (yield from self._read_stream(reader, job))
             except Exception as error:
                 stopped = protocol.as_failure(error).ends_sync
                 yield protocol.error(error, None if stopped else job.id)
+            del notice.streams[job.id]
             yield protocol.status(job.id, "COMPLETE" if complete else "INCOMPLETE")
             failed |= not complete
         if failed:

@@ -24,6 +24,10 @@ class Stream(Protocol):
         """None for a stream that can only be read whole."""
 
     @property
+    def suggested(self) -> bool:
+        """Whether it is synced when the user does not choose."""
+
+    @property
     def fields(self) -> dict[str, Any]:
         """The JSON schema of each field, apart from `additional_fields`."""
 
@@ -65,6 +69,7 @@ def describe(stream: Stream) -> dict[str, Any]:
         "source_defined_primary_key": [[field] for field in stream.key],
         "supported_sync_modes": ["full_refresh"],
         "is_resumable": False,
+        "is_suggested": stream.suggested,  # for `headrace`; Airbyte reads this from metadata.yaml
     }
     if stream.cursor:
         entry["supported_sync_modes"].append("incremental")

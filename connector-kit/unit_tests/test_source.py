@@ -19,6 +19,7 @@ class Scripted:
     items: list
     cursor: str | None = "n"
     key: tuple = ("n",)
+    suggested: bool = True
     fields: dict = field(default_factory=dict)
 
 
@@ -29,7 +30,7 @@ class Player(BatchSource):
     def configure(self, config, temp_dir=""):
         return config
 
-    def connect(self, config):
+    def connect(self, config, on_rate_limit):
         return Playback(self.given)
 
     def catalog(self):

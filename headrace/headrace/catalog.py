@@ -15,7 +15,7 @@ def stream_id(stream: Discovered) -> StreamId:
 
 def choose(source: Source, discovered: Sequence[Discovered]) -> list[Discovered]:
     if source.streams is None:
-        return list(discovered)
+        return [stream for stream in discovered if stream.get("is_suggested", True)]
     by_name = {str(stream_id(stream)): stream for stream in discovered}
     return [by_name[name] for name in dict.fromkeys(node.choice("stream", by_name) for node in source.streams)]
 

@@ -1,27 +1,36 @@
 """The one module that speaks to Amplitude."""
 
+import logging
+import math
 import tempfile
 import threading
+import time
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
-from functools import cached_property, partial
-from typing import IO
+from functools import cached_property
+from typing import IO, TypeVar
 
 import requests
 
 from connector_kit.errors import Failure
 from connector_kit.http import Http, RateLimited, Retry, vendor_time
+from connector_kit.retry import Patience
 from source_amplitude import hours, refusals
+from source_amplitude.budget import DASHBOARD, TAXONOMY, Budget, Moment
 from source_amplitude.settings import Settings
+
+T = TypeVar("T")
+log = logging.getLogger("airbyte")
 
 MOST_AT_ONCE = 5  # for all of a project's REST endpoints together
 SPOOL_BYTES = 1 << 30  # an archive of several hours that is larger than this is asked for in parts
 HOUR_SPOOL_BYTES = 5 << 30  # above Amplitude's own cap of 4 GB
 _EXPORT = "/api/2/export"
 _CHEAPEST = "/api/2/events/list"
+_PAUSES = Patience(total=math.inf, first=0.1, longest=60)
 
 
 class TooLarge(Exception):
@@ -29,31 +38,91 @@ class TooLarge(Exception):
 
 
 class Api:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._http = Http("Amplitude", settings.url, (settings.api_key, settings.secret_key))
+    def __init__(self, settings: Settings, on_rate_limit: Callable[[], None]) -> None:
+        self._settings, self._on_rate_limit = settings, on_rate_limit
+        self._http = Http("Amplitude", settings.url, (settings.api_key, settings.secret_key), on_rate_limit)
         self._slots = threading.Semaphore(MOST_AT_ONCE)
+        self._dashboard, self._taxonomy = Budget(DASHBOARD), Budget(TAXONOMY)
+        self._is_amplitude = True
 
     def check(self) -> None:
-        self._http.get(_CHEAPEST, {}, partial(self._raise_for_refusal, _CHEAPEST))
+        def read(response: requests.Response) -> None:
+            if response.status_code != 429:  # only valid keys have a limit to reach
+                self._raise_for_refusal(_CHEAPEST, response)
+
+        self._http.get(_CHEAPEST, {}, read)
 
     @cached_property
     def now(self) -> datetime:
-        """Amplitude's time at the start of the sync. Any answer tells it, so no other limit holds up the export."""
+        """Amplitude's time at the start of the sync."""
+        return self._ask_time()
+
+    def _ask_time(self) -> datetime:
+        """Any answer tells it, so that no limit or fault of this endpoint holds up another."""
 
         def read(response: requests.Response) -> datetime:
             if failure := refusals.wrong_credentials(response.status_code, response.text, self._settings):
                 raise failure
+            self._is_amplitude = response.status_code != 404
+            self._dashboard.spend(1, _moment(response))
             return vendor_time(response)
 
-        return self._http.get(_CHEAPEST, {}, read)
+        return self._http.get(_CHEAPEST, {}, read, gate=lambda: self._slots)
+
+    def get(self, path: str, params: Mapping[str, str], parse: Callable[[bytes], T], *, cost: int = 1) -> T:
+        """`parse` raises ValueError for a shape that it does not know, or Retry for one known to pass."""
+        budget = self._taxonomy if "/taxonomy/" in path else self._dashboard
+
+        @contextmanager
+        def gate() -> Iterator[None]:
+            self._await_budget(budget, cost)
+            with self._slots:
+                yield
+
+        def read(response: requests.Response) -> T:
+            if response.status_code not in (400, 429):
+                budget.spend(cost, _moment(response))
+            self._raise_for_refusal(path, response)
+            try:
+                return parse(response.content)
+            except ValueError:
+                raise Failure(
+                    f"Amplitude answered {path} in a shape that this connector does not know. "
+                    "Check `api_url` if you set it; otherwise please report this."
+                ) from None
+
+        return self._http.get(path, params, read, timeout=self._settings.timeout_seconds, gate=gate)
+
+    def _await_budget(self, budget: Budget, cost: int) -> None:
+        """The limits run on Amplitude's clock, which is asked for now and then in case ours is slow."""
+        pauses, now = _PAUSES.waits(), Moment(budget.latest, time.monotonic())
+        if wait := budget.wait(cost, now):
+            log.info("Waiting up to %d s to stay within Amplitude's rate limit.", wait)
+        while wait:
+            self._on_rate_limit()
+            time.sleep(min(wait, next(pauses)))
+            wait = budget.wait(cost, Moment(self._ask_time().timestamp(), time.monotonic()))
+
+    def has_events(self, window: range) -> bool:
+        """Whether an export would give anything. None of it is downloaded."""
+
+        def read(response: requests.Response) -> bool:
+            if response.status_code in (400, 504):
+                return True
+            if response.status_code != 404:
+                self._raise_for_refusal(_EXPORT, response)
+            return response.status_code == 200
+
+        timeout = self._settings.timeout_seconds
+        return self._http.get(_EXPORT, _bounds(window), read, timeout=timeout, gate=lambda: self._slots)
 
     def export(self, window: range) -> IO[bytes] | None:
         """The window's archive, in a file that has no name and so cannot be left behind. None if it is empty."""
         divisible = len(window) > 1
 
         def read(response: requests.Response) -> IO[bytes] | None:
-            if response.status_code == 404:
+            # A wrong address also answers 404, and must not pass for years without events.
+            if response.status_code == 404 and (self._is_amplitude or "Raw data files" in response.text):
                 return None
             if response.status_code == 400 or (response.status_code == 504 and divisible):
                 raise TooLarge
@@ -64,7 +133,7 @@ class Api:
 
         return self._http.get(
             _EXPORT,
-            {"start": hours.spell(window[0]), "end": hours.spell(window[-1])},
+            _bounds(window),
             read,
             timeout=self._settings.timeout_seconds,
             gate=lambda: self._slots,
@@ -76,14 +145,22 @@ class Api:
         if status == 200:
             return
         if status == 429:
-            raise RateLimited("the project's rate limit is reached")
+            raise RateLimited("the project's rate limit is reached", response)
         if status >= 500 or status == 408:
             raise Retry(f"HTTP {status}")
         raise (
             refusals.wrong_credentials(status, response.text, self._settings)
             or refusals.cutoff(status, response.text)
-            or refusals.unexpected(path, status, response.text)
+            or refusals.Refused(path, status, response.text)
         )
+
+
+def _moment(response: requests.Response) -> Moment:
+    return Moment(vendor_time(response).timestamp(), time.monotonic())
+
+
+def _bounds(window: range) -> dict[str, str]:
+    return {"start": hours.spell(window[0]), "end": hours.spell(window[-1])}
 
 
 def _spool(response: requests.Response, most_bytes: int) -> IO[bytes]:

@@ -1,6 +1,6 @@
 """The export counts in UTC hours. Here an hour is an integer, counted from 1970, and a window is a range."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _HOUR = timedelta(hours=1)
@@ -27,3 +27,7 @@ def describe(hour: int) -> str:
 
 def iso(hour: int) -> str:
     return f"{_EPOCH + hour * _HOUR:%Y-%m-%dT%H:00:00Z}"
+
+
+def date_of(hour: int) -> date:
+    return (_EPOCH + hour * _HOUR).date()

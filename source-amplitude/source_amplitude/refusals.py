@@ -36,7 +36,13 @@ def cutoff(status: int, body: str) -> BeforeCutoff | None:
     return BeforeCutoff(date.fromisoformat(day[1])) if day else None
 
 
-def unexpected(path: str, status: int, body: str) -> Failure:
-    advice = "Check `api_url`, if you set it." if status == 404 else "Check what the project's plan includes."
-    kind = ConfigError if status in (403, 404) else Failure
-    return kind(f"Amplitude answered {path} with HTTP {status}. {advice}", detail=body[:300])
+class Refused(Failure):
+    """An answer that no general rule explains. Its reader may know better."""
+
+    failure_type = "config_error"
+
+    def __init__(self, path: str, status: int, body: str) -> None:
+        advice = {403: "Check what the project's plan includes.", 404: "Check `api_url`, if you set it."}
+        next_step = advice.get(status, "Its API may have changed: please report this.")
+        super().__init__(f"Amplitude answered {path} with HTTP {status}. {next_step}", detail=body[:300])
+        self.status, self.body = status, body

@@ -23,6 +23,8 @@ class Settings:
     url: str
     start: datetime
     end: datetime | None
+    group_by_country: bool
+    attribution_window_days: int
     window_hours: int
     export_lookback_seconds: int
     timeout_seconds: int
@@ -40,6 +42,8 @@ def read_settings(config: Mapping[str, Any]) -> Settings:
         url=settings.api_url(config, REGIONS[config["data_region"]]),
         start=max(start or BEGINNING, BEGINNING),
         end=end,
+        group_by_country=config["active_users_group_by_country"],
+        attribution_window_days=config["attribution_window_days"],
         window_hours=config["request_time_range"],
         export_lookback_seconds=config["export_lookback_seconds"],
         timeout_seconds=config["request_timeout_seconds"],

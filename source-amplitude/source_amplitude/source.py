@@ -1,6 +1,6 @@
 """The connector: joins the kit to Amplitude's streams."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from connector_kit.files import State
@@ -12,8 +12,8 @@ from source_amplitude.streams import STREAMS, Stream
 
 
 class Project:
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._api = settings, Api(settings)
+    def __init__(self, settings: Settings, on_rate_limit: Callable[[], None]) -> None:
+        self._settings, self._api = settings, Api(settings, on_rate_limit)
 
     def check(self) -> None:
         self._api.check()
@@ -28,5 +28,5 @@ class SourceAmplitude(BatchSource[Stream]):
     def configure(self, config: Mapping[str, Any], temp_dir: str = "") -> dict[str, Any]:
         return super().configure(with_window_in_hours(config))
 
-    def connect(self, config: Mapping[str, Any]) -> Project:
-        return Project(read_settings(config))
+    def connect(self, config: Mapping[str, Any], on_rate_limit: Callable[[], None]) -> Project:
+        return Project(read_settings(config), on_rate_limit)

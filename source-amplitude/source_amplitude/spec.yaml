@@ -47,6 +47,21 @@ connectionSpecification:
       examples: ["2024-12-31"]
       group: advanced
       order: 4
+    active_users_group_by_country:
+      title: Active users by country
+      description: Count active users for each country. If the project refuses that, they are counted in total.
+      type: boolean
+      default: true
+      group: advanced
+      order: 5
+    attribution_window_days:
+      title: Attribution window (days)
+      description: How far back the daily streams are read again, so that partial and restated days are corrected.
+      type: integer
+      minimum: 0
+      default: 5
+      group: advanced
+      order: 6
     request_time_range:
       title: Export window (hours)
       description: >-

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from connector_kit.files import State
 from connector_kit.streams import Reading, load_fields
+from source_amplitude import daily, lists
 from source_amplitude.api import Api
 from source_amplitude.events.reader import read_events
 from source_amplitude.settings import Settings
@@ -17,10 +19,27 @@ class Stream:
     read: Callable[[Api, Settings, State], Reading]
     key: tuple[str, ...] = ("id",)
     cursor: str | None = None
+    suggested: bool = True
 
     @property
     def fields(self) -> dict[str, Any]:
         return load_fields("source_amplitude", self.name)
 
 
-STREAMS = (Stream("events", read_events, key=("uuid",), cursor="server_upload_time"),)
+def _listed(name: str, listing: lists.Listing, key: tuple[str, ...] = ("id",), *, suggested: bool = True) -> Stream:
+    return Stream(name, partial(lists.read_list, name, listing), key, suggested=suggested)
+
+
+# The daily streams come last: their backfill waits on a rate limit, and the others should not wait with it.
+STREAMS = (
+    _listed("annotations", lists.ANNOTATIONS),
+    _listed("cohorts", lists.COHORTS),
+    _listed("events_list", lists.EVENTS_LIST),
+    _listed("taxonomy_categories", lists.CATEGORIES, suggested=False),
+    _listed("taxonomy_event_types", lists.EVENT_TYPES, ("event_type",), suggested=False),
+    _listed("taxonomy_event_properties", lists.EVENT_PROPERTIES, ("event_type", "event_property"), suggested=False),
+    _listed("taxonomy_user_properties", lists.USER_PROPERTIES, ("user_property",), suggested=False),
+    Stream("events", read_events, key=("uuid",), cursor="server_upload_time"),
+    Stream("active_users", daily.read_active_users, key=("date",), cursor="date"),
+    Stream("average_session_length", daily.read_session_lengths, key=("date",), cursor="date"),
+)
