@@ -2,12 +2,10 @@
 
 import json
 import logging
-import math
-import time
 from abc import abstractmethod
 from argparse import Namespace
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
@@ -29,46 +27,23 @@ from connector_kit.connector import KitConnector
 from connector_kit.errors import ConfigError
 from connector_kit.files import ConfiguredStream, State, StreamId
 from connector_kit.lines import widen_pipe
-from connector_kit.streams import Batch, Reading, Stream, describe
+from connector_kit.report import StreamReport
+from connector_kit.streams import Finished, Request, Stream, Update, describe
 
 S = TypeVar("S", bound=Stream)
-S_contra = TypeVar("S_contra", bound=Stream, contravariant=True)
 
 
-class Reader(Protocol[S_contra]):
+class Reader(Protocol[S]):
     """One sync's connection to a vendor."""
 
     def check(self) -> None: ...
 
-    def read(self, stream: S_contra, state: State) -> Reading:
-        """An incremental read ends with a checkpoint. An empty state means from the beginning."""
-
-
-@dataclass(frozen=True)
-class _Job(Generic[S]):
-    id: StreamId
-    stream: S | None
-    incremental: bool
-    state: State
+    def read(self, requests: Sequence[Request[S]]) -> Iterator[Update]:
+        """Start and finish each stream. Raise only for a failure that all of them share."""
 
 
 class StreamsFailed(Exception):
     """Ends a read whose failures have each been reported already."""
-
-
-class _RateLimitNotice:
-    """Tells the platform why the running streams are quiet. It writes at once, as their readers are blocked."""
-
-    _EVERY_SECONDS = 10
-
-    def __init__(self) -> None:
-        self.streams: dict[StreamId, float] = {}  # and when each was last reported
-
-    def __call__(self) -> None:
-        for stream, reported in list(self.streams.items()):
-            if time.monotonic() - reported > self._EVERY_SECONDS:
-                self.streams[stream] = time.monotonic()
-                protocol.write(protocol.status(stream, "RUNNING", rate_limited=True))
 
 
 class BatchSource(KitConnector, Source, Generic[S]):
@@ -99,52 +74,30 @@ class BatchSource(KitConnector, Source, Generic[S]):
     def read_lines(
         self, config: Mapping[str, Any], catalog: Sequence[ConfiguredStream], states: Mapping[StreamId, State]
     ) -> Iterator[bytes]:
-        jobs = [self._job(configured, states) for configured in catalog]
-        for job in jobs:
-            if not job.incremental:  # before anything can fail, or the failure would look like a reset
-                yield protocol.state(job.id, protocol.REFRESH_BEGUN, 0)
-        notice = _RateLimitNotice()
-        reader = self.connect(config, notice)
-        failed = stopped = False
-        for job in jobs:
-            yield protocol.status(job.id, "STARTED")
-            complete = False
-            notice.streams[job.id] = -math.inf
-            try:
-                complete = not stopped and (yield from self._read_stream(reader, job))
-            except Exception as error:
-                stopped = protocol.as_failure(error).ends_sync
-                yield protocol.error(error, None if stopped else job.id)
-            del notice.streams[job.id]
-            yield protocol.status(job.id, "COMPLETE" if complete else "INCOMPLETE")
-            failed |= not complete
-        if failed:
+        known = {stream.name: stream for stream in self.streams}
+        reports, requests, unknown = {}, [], []
+        for configured in catalog:
+            stream_id, stream = configured.stream.id, known.get(configured.stream.name)
+            incremental = bool(stream and stream.cursor) and configured.sync_mode == "incremental"
+            reports[stream_id.name] = StreamReport(stream_id, incremental=incremental)
+            if stream:
+                requests.append(Request(stream, states.get(stream_id, {}) if incremental else {}, incremental))
+            else:
+                advice = "Refresh the schema, or deselect it."
+                unknown.append((stream_id.name, Finished(ConfigError(f"There is no stream `{stream_id}`. {advice}"))))
+
+        def on_rate_limit() -> None:  # written at once, since the reader is about to block
+            protocol.write(b"".join(report.rate_limited() for report in reports.values()))
+
+        yield b"".join(report.opening() for report in reports.values())
+        try:
+            for name, update in chain(unknown, self.connect(config, on_rate_limit).read(requests)):
+                yield reports[name].lines(update)
+        except Exception as error:
+            yield protocol.error(error) + b"".join(report.abandon() for report in reports.values())
+            raise StreamsFailed from None
+        if not all(report.is_complete for report in reports.values()):
             raise StreamsFailed
-
-    def _job(self, configured: ConfiguredStream, states: Mapping[StreamId, State]) -> _Job[S]:
-        stream_id = configured.stream.id
-        stream = next((stream for stream in self.streams if stream.name == stream_id.name), None)
-        incremental = bool(stream and stream.cursor) and configured.sync_mode == "incremental"
-        return _Job(stream_id, stream, incremental, states.get(stream_id, {}) if incremental else {})
-
-    def _read_stream(self, reader: Reader[S], job: _Job[S]) -> Generator[bytes, None, bool]:
-        if job.stream is None:
-            raise ConfigError(f"This source has no stream `{job.id}`. Refresh the schema, or deselect it.")
-        count, running = 0, False
-        for item in reader.read(job.stream, job.state):
-            if not isinstance(item, Batch):
-                if job.incremental:
-                    yield protocol.state(job.id, item.state, count)
-                    count = 0
-            elif item.records:
-                if not running:
-                    running = True
-                    yield protocol.status(job.id, "RUNNING")
-                yield protocol.records(job.id, item.records)
-                count += len(item.records)
-        if not job.incremental:
-            yield protocol.state(job.id, protocol.REFRESH_COMPLETE, count)
-        return True
 
     def _catalog(self) -> bytes:
         return protocol.message("CATALOG", catalog={"streams": [describe(stream) for stream in self.streams]})

@@ -1,11 +1,12 @@
 """What a source declares about a stream, and what reading one yields."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from importlib import resources
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
+from connector_kit.errors import Failure
 from connector_kit.files import State
 
 # The platform strips fields that a schema does not declare, so sources gather those under this one.
@@ -46,7 +47,42 @@ class Checkpoint:
     state: State
 
 
-Reading = Iterator[Batch | Checkpoint]
+@dataclass(frozen=True)
+class Started:
+    pass
+
+
+@dataclass(frozen=True)
+class Finished:
+    error: Exception | None = None
+
+
+S = TypeVar("S", bound=Stream)
+
+
+@dataclass(frozen=True)
+class Request(Generic[S]):
+    stream: S
+    state: State  # empty to read from the beginning
+    incremental: bool
+
+
+Reading = Iterator[Batch | Checkpoint]  # of one stream. An incremental one ends with a checkpoint.
+Update = tuple[str, Started | Batch | Checkpoint | Finished]  # of the stream of that name, among others
+
+
+def one_by_one(requests: Iterable[Request[S]], read: Callable[[S, State], Reading]) -> Iterator[Update]:
+    for request in requests:
+        name = request.stream.name
+        yield name, Started()
+        try:
+            yield from ((name, item) for item in read(request.stream, request.state))
+        except Exception as error:
+            if isinstance(error, Failure) and error.ends_sync:
+                raise
+            yield name, Finished(error)
+        else:
+            yield name, Finished()
 
 
 def load_fields(package: str, name: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from airbyte_cdk.models import AirbyteMessageSerializer, ConfiguredAirbyteCatalo
 from connector_kit.errors import ConfigError
 from connector_kit.files import ConfiguredStream, StreamId
 from connector_kit.source import BatchSource, StreamsFailed
-from connector_kit.streams import Batch, Checkpoint, describe
+from connector_kit.streams import Batch, Checkpoint, describe, one_by_one
 
 
 @dataclass
@@ -53,7 +53,10 @@ class Player(BatchSource):
 class Playback:
     given: dict
 
-    def read(self, stream, state):
+    def read(self, requests):
+        return one_by_one(requests, self.play)
+
+    def play(self, stream, state):
         self.given[stream.name] = state
         for item in stream.items:
             if isinstance(item, Exception):

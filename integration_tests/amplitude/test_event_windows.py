@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 import psutil
 import pytest
 
+from connector_kit.streams import Request
 from integration_tests.amplitude.exports import HOUR, START, is_export, upload_hourly, uuids, window, windows
 from integration_tests.fakes.server import Response
 from integration_tests.harness import catalog_of, running
@@ -52,9 +53,10 @@ def test_an_archive_too_large_for_the_spool_is_split(amplitude, monkeypatch):
     source = SourceAmplitude()
     reader = source.connect(source.configure(amplitude.config() | {"start_date": "2025-03-01"}), print)
 
-    items = list(reader.read(next(stream for stream in source.streams if stream.name == "events"), {}))
+    events = next(stream for stream in source.streams if stream.name == "events")
+    updates = list(reader.read([Request(events, {}, incremental=True)]))
 
-    assert sum(len(getattr(item, "records", ())) for item in items) == 24
+    assert sum(len(getattr(update, "records", ())) for _, update in updates) == 24
     assert sizes(amplitude)[:3] == [6, 12, 24]
 
 

@@ -1,11 +1,10 @@
 """The connector: joins the kit to Amplitude's streams."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from connector_kit.files import State
 from connector_kit.source import BatchSource
-from connector_kit.streams import Reading
+from connector_kit.streams import Request, Update, one_by_one
 from source_amplitude.api import Api
 from source_amplitude.settings import Settings, read_settings, with_window_in_hours
 from source_amplitude.streams import STREAMS, Stream
@@ -18,8 +17,9 @@ class Project:
     def check(self) -> None:
         self._api.check()
 
-    def read(self, stream: Stream, state: State) -> Reading:
-        return stream.read(self._api, self._settings, state)
+    def read(self, requests: Sequence[Request[Stream]]) -> Iterator[Update]:
+        in_order = sorted(requests, key=lambda request: STREAMS.index(request.stream))
+        return one_by_one(in_order, lambda stream, state: stream.read(self._api, self._settings, state))
 
 
 class SourceAmplitude(BatchSource[Stream]):

@@ -17,19 +17,29 @@ from source_stripe.streams import STREAMS
 
 SCHEMAS = Path(__file__).parent.parent / "source_stripe" / "schemas"
 CREDIT = "Generated from Stripe's OpenAPI file (MIT licence, copyright Stripe) by scripts/generate_schemas.py"
+MORE_FIELDS = json.loads((Path(__file__).parent / "more_fields.json").read_bytes())["fields"]
+ARRAYS = {"strings": "string", "objects": "object"}
 
 
-def field_schema(declared: dict[str, Any]) -> dict[str, Any]:
-    """An expandable field is an id until a stream asks for more."""
+def field_schema(declared: dict[str, Any], *, is_expanded: bool) -> dict[str, Any]:
+    """An expandable field is an id unless the stream expands it."""
     if "anyOf" in declared:
-        return field_schema(declared["anyOf"][0])
+        return field_schema({} if is_expanded else declared["anyOf"][0], is_expanded=False)
     kind = declared.get("type", "object")
     schema: dict[str, Any] = {"type": ["null", kind]}
     if kind == "array":
-        schema["items"] = field_schema(declared["items"])
+        schema["items"] = field_schema(declared["items"], is_expanded=is_expanded)
     if kind == "number":  # rates and percentages, which can have more than nine decimals; money is in integers
         schema["format"] = "double"
     return schema
+
+
+def more_fields(kind: str) -> dict[str, Any]:
+    return {
+        name: {"type": "array", "items": {"type": ARRAYS[type_name]}} if type_name in ARRAYS else {"type": type_name}
+        for type_name, names in MORE_FIELDS.get(kind, {}).items()
+        for name in names.split()
+    }
 
 
 def main() -> None:
@@ -40,10 +50,11 @@ def main() -> None:
     if spec["info"]["version"] != VERSION:
         parser.error(f"{path} describes version {spec['info']['version']}, and the connector pins {VERSION}")
     for kind in sorted({stream.kind for stream in STREAMS}):
-        declared = spec["components"]["schemas"][kind]["properties"]
-        fields = {
-            name: field_schema(declared[name]) for name in sorted(declared, key=lambda name: (name != "id", name))
-        }
+        declared = more_fields(kind) | spec["components"]["schemas"][kind]["properties"]
+        roots = [route.root for stream in STREAMS for route in stream.routes if not route.steps]
+        expanded = {name for root in roots if root.kind == kind for name in root.expand}
+        names = sorted(declared, key=lambda name: (name != "id", name))
+        fields = {name: field_schema(declared[name], is_expanded=name in expanded) for name in names}
         lines = ",\n".join(f"    {json.dumps(name)}: {json.dumps(schema)}" for name, schema in fields.items())
         text = f'{{\n  "$comment": "{CREDIT}",\n  "properties": {{\n{lines}\n  }}\n}}\n'
         (SCHEMAS / f"{kind}.json").write_text(text)

@@ -1,76 +1,98 @@
-"""The one module that speaks to Stripe."""
+"""The one module that speaks to Stripe. Any number of threads may use it at once."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
-import msgspec
 import requests
-from msgspec import Raw
 
 from connector_kit import rawjson
-from connector_kit.errors import ConfigError, Failure
+from connector_kit.errors import Failure
 from connector_kit.http import Http, RateLimited, Retry, vendor_time
+from source_stripe import refusals
+from source_stripe.objects import Object
+from source_stripe.pace import Pace
+from source_stripe.refusals import Missing
 from source_stripe.settings import Settings
 
 VERSION = "2022-11-15"
+PAGE = 100
+_RESTARTS = 3  # of a list whose cursor vanishes
+
+Params = Mapping[str, Any]
 
 
-class Missing(Exception):
-    """Stripe has no such object."""
-
-
-@dataclass(frozen=True)
-class Object:
-    """One of Stripe's objects as it was at one moment, with its values still encoded."""
-
-    members: dict[str, Raw]
+class Page(NamedTuple):
+    objects: list[Object]
+    has_more: bool
     read_at: int
 
-    def get(self, name: str) -> Any:
-        return msgspec.json.decode(self.members.get(name, rawjson.NULL))
+
+def at(template: str, identifier: str) -> str:
+    """A path with an id in it. Merchants choose some ids, and those may hold anything."""
+    return template.format(quote(identifier, safe=""))
 
 
 class Api:
-    def __init__(self, settings: Settings) -> None:
-        headers = {"Stripe-Version": VERSION}
-        if settings.account_id:
-            headers["Stripe-Account"] = settings.account_id
-        self._http = Http("Stripe", settings.url, (settings.key, ""), headers)
+    def __init__(self, settings: Settings, on_rate_limit: Callable[[], None]) -> None:
+        def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
+            request.headers["Authorization"] = f"Bearer {settings.key}"
+            return request
 
-    def get(self, path: str, params: Mapping[str, Any]) -> Object:
-        return self._http.get(f"/v1/{path}", params, _read)
+        headers = {"Stripe-Version": VERSION} | ({"Stripe-Account": settings.account_id} if settings.account_id else {})
+        self._http = Http("Stripe", settings.url, authorize, on_rate_limit, headers)
+        self._pace = Pace(settings.requests_per_second)
+        self.now = 0  # Stripe's time at its latest answer
 
-    def pages(self, path: str, params: Mapping[str, Any]) -> Iterator[list[Object]]:
-        """Newest first."""
-        params = {**params, "limit": 100}
-        while True:
-            page = self.get(path, params)
-            objects = [Object(rawjson.members(raw), page.read_at) for raw in rawjson.elements(page.members["data"])]
-            yield objects
-            if not page.get("has_more"):
-                return
-            if not objects or objects[-1].get("id") == params.get("starting_after"):
-                raise Failure(f"Stripe's list of {path} says it has more, but does not move on. Sync again later.")
-            params["starting_after"] = objects[-1].get("id")
+    def get(self, path: str, params: Params) -> Object:
+        return self._http.get(f"/v1/{path}", params, partial(self._read, path), gate=self._turn)
 
+    def page(self, path: str, params: Params, *, after: str | None = None, limit: int = PAGE) -> Page:
+        """Newest first. Raises Missing if the object to start `after` has left the list."""
+        answer = self.get(path, {**params, "limit": limit, "starting_after": after})
+        objects, has_more = answer.data, bool(answer.get("has_more"))
+        if "data" not in answer.members or (has_more and (not objects or objects[-1].id == after)):
+            raise Failure(f"Stripe's answer for /v1/{path} is not a list that can be paged. Sync again later.")
+        return Page(objects, has_more, answer.read_at)
 
-def _read(response: requests.Response) -> Object:
-    status = response.status_code
-    request_id = f"Request-Id: {response.headers.get('Request-Id')}"
-    if status == 429:
-        raise RateLimited("the account's rate limit is reached")
-    if status >= 500:
-        raise Retry(f"HTTP {status}, {request_id}")
-    if status == 401:
-        raise ConfigError(f"Stripe refused the `client_secret`. Copy a current key. ({request_id})", ends_sync=True)
-    if status == 403:
-        raise ConfigError(f"Stripe denied access. Give this key read permission. ({request_id})")
-    if status == 404 and "resource_missing" in response.text:
-        raise Missing
-    if status != 200:
-        raise Failure(f"Stripe refused a request with HTTP {status}. ({request_id})")
-    try:
-        return Object(rawjson.members(response.content), int(vendor_time(response).timestamp()))
-    except ValueError:
-        raise Retry("the answer is not JSON") from None
+    def whole_list(self, path: str, params: Params) -> list[Object]:
+        """For the children of one object. Raises Missing if that object is gone."""
+        for _ in range(_RESTARTS):
+            page = self.page(path, params)
+            objects = page.objects
+            with suppress(Missing):
+                while page.has_more:
+                    page = self.page(path, params, after=objects[-1].id)
+                    objects += page.objects
+                return [found for found in objects if not found.get("deleted")]
+        raise Failure(f"Stripe's list /v1/{path} keeps changing while it is read. Sync again later.")
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        time.sleep(self._pace.reserve())
+        yield
+
+    def _read(self, path: str, response: requests.Response) -> Object:
+        status, headers = response.status_code, response.headers
+        request_id = headers.get("Request-Id")
+        try:
+            body = Object(rawjson.members(response.content), 0)
+        except ValueError:
+            if status == 200:
+                raise Retry(f"the answer is not JSON (Request-Id: {request_id})") from None
+            body = Object({}, 0)
+        code, should_retry = body.part("error").get("code"), headers.get("Stripe-Should-Retry")
+        if code == "rate_limit" or (status == 429 and ("Stripe-Rate-Limited-Reason" in headers or not code)):
+            self._pace.was_limited()
+            raise RateLimited(f"the account's rate limit is reached (Request-Id: {request_id})", response)
+        if status != 200 and (should_retry == "true" if should_retry else status in (409, 429) or status >= 500):
+            raise Retry(f"{code or f'HTTP {status}'} (Request-Id: {request_id})")
+        read_at = int(vendor_time(response).timestamp())
+        self.now = max(self.now, read_at)
+        if status != 200:
+            raise refusals.explain(path, status, code, str(body.part("error").get("message")), request_id)
+        self._pace.was_served()
+        return Object(body.members, read_at)

@@ -7,13 +7,19 @@ from typing import Any
 from connector_kit import settings
 from connector_kit.errors import ConfigError
 
+DAY = 86_400
+
 
 @dataclass(frozen=True)
 class Settings:
     key: str = field(repr=False)
     account_id: str | None
     url: str
-    start: int  # Unix seconds, like every time in this connector
+    start: int
+    lookback: int
+    widest_range: int | None
+    workers: int
+    requests_per_second: int
 
 
 def read_settings(config: Mapping[str, Any]) -> Settings:
@@ -26,4 +32,8 @@ def read_settings(config: Mapping[str, Any]) -> Settings:
         account_id=config.get("account_id"),
         url=settings.api_url(config, "https://api.stripe.com"),
         start=max(0, int(start.timestamp())) if start else 0,
+        lookback=int(config["lookback_window_days"]) * DAY,
+        widest_range=int(config["slice_range"]) * DAY if "slice_range" in config else None,
+        workers=int(config["num_workers"]),
+        requests_per_second=config.get("call_rate_limit", 10 if "_test_" in key else 20),
     )

@@ -35,6 +35,41 @@ connectionSpecification:
       always_show: true
       group: account
       order: 2
+    lookback_window_days:
+      title: Lookback (days)
+      description: >-
+        Read this many days again in every sync, in streams whose cursor is `created`.
+        You do not need it to catch changes.
+      type: integer
+      minimum: 0
+      default: 0
+      group: advanced
+      order: 3
+    call_rate_limit:
+      title: Requests per second
+      description: >-
+        Your payments share Stripe's limit of 100 (25 in test mode). Left empty, it is 20, or 10 for a test key.
+      type: integer
+      minimum: 1
+      examples: [20]
+      group: advanced
+      order: 4
+    num_workers:
+      title: Requests at once
+      description: How many requests may be in flight together.
+      type: integer
+      minimum: 1
+      maximum: 100
+      default: 10
+      group: advanced
+      order: 5
+    slice_range:
+      title: Widest range (days)
+      description: The most days that one listing request spans. Left empty, ranges follow the data, which is quicker.
+      type: integer
+      minimum: 1
+      group: advanced
+      order: 6
     api_url:
       title: API address
       description: A proxy to use in place of Stripe's own address. A scheme and a host only.

@@ -1,0 +1,61 @@
+"""What a source says about one stream: its records, states and statuses, as lines."""
+
+import math
+import time
+
+from connector_kit import protocol
+from connector_kit.files import StreamId
+from connector_kit.protocol import Status
+from connector_kit.streams import Batch, Checkpoint, Finished, Started
+
+_RATE_LIMIT_NOTICE_SECONDS = 10
+
+
+class StreamReport:
+    def __init__(self, stream: StreamId, *, incremental: bool) -> None:
+        self._stream, self._incremental = stream, incremental
+        self._status: Status | None = None
+        self._count = 0  # records since the last state
+        self._limited_at = -math.inf
+
+    @property
+    def is_complete(self) -> bool:
+        return self._status == "COMPLETE"
+
+    def opening(self) -> bytes:
+        """Sent before anything can fail, or a failed full refresh would look like a reset."""
+        return b"" if self._incremental else protocol.state(self._stream, protocol.REFRESH_BEGUN, 0)
+
+    def lines(self, update: Started | Batch | Checkpoint | Finished) -> bytes:
+        match update:
+            case Started():
+                return self._become("STARTED")
+            case Batch(records) if records:
+                self._count += len(records)
+                return self._become("RUNNING") + protocol.records(self._stream, records)
+            case Checkpoint(state) if self._incremental:
+                count, self._count = self._count, 0
+                return protocol.state(self._stream, state, count)
+            case Finished(error) if error:
+                return protocol.error(error, self._stream) + self.abandon()
+            case Finished() if not self._incremental:
+                return protocol.state(self._stream, protocol.REFRESH_COMPLETE, self._count) + self._become("COMPLETE")
+            case Finished():
+                return self._become("COMPLETE")
+        return b""
+
+    def abandon(self) -> bytes:
+        if self.is_complete:
+            return b""
+        return (b"" if self._status else self._become("STARTED")) + self._become("INCOMPLETE")
+
+    def rate_limited(self) -> bytes:
+        is_news = time.monotonic() - self._limited_at > _RATE_LIMIT_NOTICE_SECONDS
+        if self._status not in ("STARTED", "RUNNING") or not is_news:
+            return b""
+        self._limited_at = time.monotonic()
+        return protocol.status(self._stream, "RUNNING", rate_limited=True)
+
+    def _become(self, status: Status) -> bytes:
+        was, self._status = self._status, status
+        return b"" if status == was else protocol.status(self._stream, status)

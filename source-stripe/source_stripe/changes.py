@@ -1,0 +1,67 @@
+"""What an event means for a route. Its payload is unexpanded and of any API version, so it is not a row.
+
+It only says which root to read again, and what the rows that may have been deleted looked like.
+"""
+
+from dataclasses import dataclass, field
+
+from source_stripe.objects import Object
+from source_stripe.routes import Embedded, Route, Stream
+from source_stripe.rows import embedded
+
+
+@dataclass(frozen=True)
+class Event:
+    created: int
+    kind: str | None  # of its object, which the type's prefix does not reliably tell
+    is_deletion: bool
+    payload: Object
+    previous: Object
+
+    @classmethod
+    def of(cls, event: Object) -> "Event":
+        data = event.part("data")
+        payload, is_deletion = data.part("object"), event.get("type").endswith(".deleted")
+        kind = None if event.get("type") == "invoice.upcoming" else payload.get("object")  # a mere preview
+        return cls(event.get("created"), kind, is_deletion, payload, data.part("previous_attributes"))
+
+
+@dataclass
+class Change:
+    root_id: str
+    created: int | None  # of the root, if the event shows it
+    former: dict[str, Object] = field(default_factory=dict)  # rows that the root once had
+    suspects: set[str] = field(default_factory=set)  # those of them that the event shows to have left it
+
+    def merge(self, older: "Change") -> None:
+        self.created = self.created or older.created
+        self.former = older.former | self.former
+        self.suspects |= older.suspects
+
+
+def change_for(stream: Stream, route: Route, event: Event) -> Change | None:
+    payload = event.payload
+    root_id = payload.id_in(route.hears[event.kind]) if event.kind and event.kind in route.hears else None
+    if not root_id or not route.hears_if(payload):
+        return None
+    is_root = event.kind == route.root.kind
+    change = Change(root_id, route.root.created_of(payload) if is_root else None)
+    if not route.deletes:
+        return change
+    if event.kind == stream.kind and event.is_deletion:
+        change.former = {payload.id: payload}
+        change.suspects = {payload.id}
+    elif is_root and route.steps and isinstance(step := route.steps[0], Embedded):
+        before, after = (_by_id(embedded(step, shown)) for shown in (event.previous, payload))
+        change.former = before | after
+        change.suspects = set(change.former) if event.is_deletion else before.keys() - after.keys()
+    return change
+
+
+def _by_id(rows: list[Object]) -> dict[str, Object]:
+    """On accounts older than December 2019, an invoice line's lasting id is its `unique_id`."""
+    renamed = (
+        Object(row.members | {"id": row.members["unique_id"]}, row.read_at) if row.get("unique_id") else row
+        for row in rows
+    )
+    return {row.id: row for row in renamed if row.get("id")}

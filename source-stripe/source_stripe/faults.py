@@ -1,0 +1,46 @@
+"""Keeps one stream's failure from stopping the others."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from connector_kit.errors import Failure
+from source_stripe.feed import Feed
+from source_stripe.refusals import Denied, NotEnabled
+from source_stripe.routes import Route
+from source_stripe.state import RouteState
+
+log = logging.getLogger("airbyte")
+
+
+@contextmanager
+def caught(feed: Feed, route: Route | None = None) -> Iterator[None]:
+    """A failure in the block becomes the feed's error, unless every stream would share it."""
+    try:
+        yield
+    except NotEnabled:
+        log.info("This account does not use Issuing, so `%s` is empty.", feed.stream.name)
+        for saved in feed.state.routes.values():
+            saved.listing = []
+    except Denied as denial:
+        if route and route.optional:
+            _do_without(feed, route, denial)
+        else:
+            feed.error = feed.error or denial.of(feed.stream.name)
+    except Exception as error:
+        if isinstance(error, Failure) and error.ends_sync:
+            raise
+        feed.error = feed.error or error
+
+
+def _do_without(feed: Feed, route: Route, denial: Denied) -> None:
+    """The route is tried again, from the start, by the next sync."""
+    if route in feed.routes:
+        log.warning(
+            "`%s` lacks the objects that are found only through %s. For those, give this key the permission %s.",
+            feed.stream.name,
+            route.name,
+            denial.permission,
+        )
+        feed.routes = [other for other in feed.routes if other is not route]
+        feed.state.routes[route.name] = RouteState()

@@ -1,0 +1,108 @@
+"""One stream during one sync: turns what was read into records, and keeps its state in step. No I/O."""
+
+import time
+from collections.abc import Iterator, Mapping
+
+import msgspec
+from msgspec import Raw
+
+from connector_kit.files import State
+from connector_kit.rawjson import NULL
+from connector_kit.records import encode_record
+from connector_kit.streams import Checkpoint
+from source_stripe import objects, state
+from source_stripe.objects import Object
+from source_stripe.routes import Referenced, Route, Stream
+from source_stripe.rows import Family
+from source_stripe.state import Kept, RouteState
+
+MOST_FOLLOWED = 1000
+MOST_FOLLOWED_SINGLY = 25  # where each costs requests of its own
+MOST_TRACKED = 10_000  # ids of rows
+_LARGE_STATE_SECONDS = 2.0  # between checkpoints of a state that keeps many ids
+
+
+class Feed:
+    def __init__(self, stream: Stream, saved: State, *, incremental: bool) -> None:
+        self.stream, self.saved, self.incremental = stream, saved, incremental
+        self.state = state.load(saved, stream.name, stream.cursor)
+        self.routes = list(stream.routes)
+        self.error: Exception | None = None
+        self.emitted: set[str] = set()  # only where a row could otherwise be reached twice
+        self._remembers = any(isinstance(step, Referenced) for route in self.routes for step in route.steps)
+        self._tracked = sum(len(kept.rows) for route in self.routes for kept in self.of(route).kept.values())
+        self._checkpoint_at = 0.0
+
+    def of(self, route: Route) -> RouteState:
+        return self.state.routes.setdefault(route.name, RouteState())
+
+    @property
+    def hears_events(self) -> bool:
+        return self.incremental and any(route.hears for route in self.routes)
+
+    def records(
+        self, route: Route, family: Family, former: Mapping[str, Object], *, only_if_changed: bool = False
+    ) -> list[bytes]:
+        """`former`: rows that events have shown under this root, as they showed them."""
+        kept = self.of(route).kept.pop(family.id, None)
+        if self.incremental:
+            self._keep(route, family, kept)
+        if only_if_changed and kept and family.root and kept.checksum == objects.checksum(family.rows):
+            return []
+        rows = [row for row in family.rows if not route.steps or row.id not in self.emitted]
+        if self._remembers:
+            self.emitted.update(row.id for row in rows)
+        records = [self._record(row, family) for row in rows]
+        if route.deletes:
+            known = dict.fromkeys(kept.rows if kept else ()) | dict(former)
+            for gone in known.keys() - {row.id for row in family.rows}:
+                last_seen = known[gone] or Object(
+                    {"id": _raw(gone), "object": _raw(self.stream.kind)}, self.state.round_at
+                )
+                records.append(self._record(last_seen, family, is_deleted=True))
+        return records
+
+    def _keep(self, route: Route, family: Family, earlier: Kept | None) -> None:
+        saved, root = self.of(route), family.root
+        self._tracked -= len(earlier.rows) if earlier else 0
+        if root is None:
+            return
+        kept = Kept(route.root.created_of(root), None, [])
+        if route.follow(root):
+            if len(saved.kept) < (MOST_FOLLOWED_SINGLY if route.asks_for_each_root else MOST_FOLLOWED):
+                kept.checksum = objects.checksum(family.rows)
+            elif route.relist_days is None and kept.created is not None:
+                saved.unfollowed_from = min(kept.created, saved.unfollowed_from or kept.created)
+        if route.track(root) and self._tracked + len(family.rows) <= MOST_TRACKED:
+            kept.rows = [row.id for row in family.rows]
+            self._tracked += len(kept.rows)
+        if kept.checksum is not None or kept.rows:
+            saved.kept[family.id] = kept
+
+    def _record(self, row: Object, family: Family, *, is_deleted: bool = False) -> bytes:
+        values, stream = dict(row.members), self.stream
+        for column, name in stream.from_root.items():
+            values[column] = (
+                family.root.members.get(name, NULL) if family.root else _raw(family.id if name == "id" else None)
+            )
+        if stream.stamp:
+            if stream.stamp in values:
+                values[f"stripe_{stream.stamp}"] = values[stream.stamp]
+            # Airbyte stamps a listed object with its own times, and those can be ahead, as on a test clock.
+            own = [moment for name in ("created", "updated") if isinstance(moment := row.get(name), int)]
+            self.state.newest = max(self.state.newest, self.state.round_at, row.read_at)
+            values[stream.stamp] = _raw(max([self.state.newest, *own]))
+        if stream.deletes:
+            values["is_deleted"] = _raw(is_deleted)
+        return encode_record(values, stream.fields.keys())
+
+    def checkpoints(self, *, is_last: bool = False) -> Iterator[Checkpoint]:
+        """One, unless the state is large and was saved a moment ago."""
+        is_large = self._tracked + sum(len(saved.kept) for saved in self.state.routes.values()) > MOST_FOLLOWED * 2
+        if is_last or not is_large or time.monotonic() - self._checkpoint_at > _LARGE_STATE_SECONDS:
+            self._checkpoint_at = time.monotonic()
+            yield Checkpoint(state.dump(self.state, self.stream.cursor))
+
+
+def _raw(value: object) -> Raw:
+    return Raw(msgspec.json.encode(value))

@@ -1,0 +1,80 @@
+"""A stream's state. It lists the work that is still owed, so a checkpoint is safe at any moment."""
+
+from typing import Any
+
+import msgspec
+
+from connector_kit.errors import ConfigError
+from connector_kit.files import State
+
+FORMAT = 1
+OVERLAP = 600  # an event or an object can become listable this long after its time
+
+
+class Span(msgspec.Struct, array_like=True, eq=False):
+    """What is left to read of a list, which runs from new to old: objects created from `low` to `high`."""
+
+    low: int
+    high: int | None = None
+    after: str | None = None  # the last object read, created at `high`
+    pass_number: int = 0
+
+    def covers(self, created: int) -> bool:
+        return self.low <= created and (self.high is None or created < self.high + (self.after is None))
+
+
+class Kept(msgspec.Struct, array_like=True):
+    """A root that is followed, tracked or both."""
+
+    created: int | None
+    checksum: int | None  # of its rows, if it is followed
+    rows: list[str]  # their ids, if it is tracked
+    is_due: bool = False  # to be read before this round ends
+
+
+class RouteState(msgspec.Struct, omit_defaults=True):
+    listing: list[Span] = []
+    listed_at: int = 0  # when the last whole listing began
+    size: int = 0  # roughly how many roots there are
+    retrieves: int = 0  # one by one, in this round
+    kept: dict[str, Kept] = {}
+    unfollowed_from: int | None = None  # the oldest root that had no room in `kept`
+
+
+class StreamState(msgspec.Struct, omit_defaults=True):
+    """A round brings the stream up to the time `round_at`. It may take several runs."""
+
+    round_at: int = 0
+    next_from: int = 0  # the next round looks for events and new objects from here
+    is_open: bool = False
+    events: Span | None = None
+    late_events: int = 0  # how many this round has met that the next would meet again
+    key: str = ""  # a fingerprint of the API key that was last shown to have the permissions
+    key_tried_at: int = 0
+    newest: int = 0  # no row has a later stamp
+    routes: dict[str, RouteState] = {}
+
+
+def load(state: State, stream: str, cursor: str | None) -> StreamState:
+    """Airbyte's state is the newest cursor seen, and does not prove that a listing finished: so list again."""
+    try:
+        if "format" not in state:
+            newest = max(_cursors(state), default=0)
+            return StreamState(next_from=max(0, newest - OVERLAP), newest=newest)
+        if state["format"] != FORMAT:
+            raise ConfigError(f"The state of `{stream}` was written by a newer release. Upgrade.")
+        return msgspec.convert(state | {"newest": int(state.get(cursor or "", 0))}, StreamState)
+    except (ValueError, TypeError):
+        raise ConfigError(f"The state of `{stream}` cannot be read. Restore it, or refresh the stream.") from None
+
+
+def dump(state: StreamState, cursor: str | None) -> State:
+    saved: State = msgspec.to_builtins(state)
+    return {"format": FORMAT, cursor or "newest": saved.pop("newest", 0), **saved}
+
+
+def _cursors(state: dict[str, Any]) -> list[int]:
+    """Each time in any of Airbyte's forms. An expiry lay ahead of the sync that saved it, so it is none."""
+    nested = [state.get("state"), *(entry.get("cursor") for entry in state.get("states") or [])]
+    own = [int(value) for name, value in state.items() if value and name.endswith(("updated", "created", "date"))]
+    return own + [time for part in nested if isinstance(part, dict) for time in _cursors(part)]
