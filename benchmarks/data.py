@@ -26,7 +26,7 @@ class Events:
             self._hours[moment.hour].append(json.dumps(event, separators=(",", ":")).encode() + b"\n")
         self.mean_bytes = sum(len(line) for hour in self._hours for line in hour) / per_day
         with ThreadPoolExecutor() as pool:
-            self._members = list(pool.map(self._member, range(days * 24)))
+            self.members = list(pool.map(self._member, range(days * 24)))
 
     @property
     def end(self) -> datetime:
@@ -41,5 +41,5 @@ class Events:
         return gzip.compress(self.lines(hour), compresslevel=6)
 
     def serve(self, fake: FakeAmplitude) -> None:
-        for hour, member in enumerate(self._members):
+        for hour, member in enumerate(self.members):
             fake.serve_prepared(START + timedelta(hours=hour), [member], len(self._hours[hour % 24]))

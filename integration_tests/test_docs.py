@@ -14,13 +14,13 @@ def first_column(connector, heading):
     }
 
 
-@pytest.mark.parametrize("connector", ["destination-clickhouse", "source-amplitude"])
+@pytest.mark.parametrize("connector", ["destination-clickhouse", "source-amplitude", "source-stripe"])
 def test_every_setting_is_documented(connector):
     [spec] = run(connector, "spec").of_type("SPEC", "spec")
 
     assert first_column(connector, "Settings") == set(spec["connectionSpecification"]["properties"])
 
 
-@pytest.mark.parametrize("connector", ["source-amplitude"])
+@pytest.mark.parametrize("connector", ["source-amplitude", "source-stripe"])
 def test_every_stream_is_documented(connector):
     assert first_column(connector, "Streams") == set(discover(connector))
