@@ -9,7 +9,7 @@ from integration_tests.fakes.amplitude import FakeAmplitude
 from integration_tests.fakes.clock import Clock
 from integration_tests.fakes.stripe import FakeStripe
 
-pytest.register_assert_rewrite("integration_tests.harness")
+pytest.register_assert_rewrite("integration_tests.harness", "integration_tests.stripe.truth")
 
 
 @pytest.fixture(scope="session")

@@ -17,12 +17,13 @@ _FORKS.set_forkserver_preload(["airbyte_cdk", "pendulum", "pytest"])
 _STREAMS = ("stdin", "stdout", "stderr")
 
 
-def run(words, *, input, timeout, env):
+def run(words, *, input, timeout, env, on_start=lambda process: None):
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, name) for name in _STREAMS]
         paths[0].write_bytes(input)
         process = _FORKS.Process(target=_become, args=(list(map(str, words)), dict(env), paths))
         process.start()
+        on_start(process)
         process.join(timeout)
         if process.exitcode is None:
             process.kill()

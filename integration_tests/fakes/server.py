@@ -10,14 +10,14 @@ from email.utils import format_datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from integration_tests.fakes.clock import Clock
 
 
 @dataclass(frozen=True)
 class Request:
-    path: str
+    path: str  # as sent, since an id may hold an escaped slash
     query: dict[str, list[str]]
     headers: Message
 
@@ -92,7 +92,7 @@ class _Connection(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         fake, target = self.server.fake, urlsplit(self.path)
-        request = Request(unquote(target.path), parse_qs(target.query, keep_blank_values=True), self.headers)
+        request = Request(target.path, parse_qs(target.query, keep_blank_values=True), self.headers)
         fake.requests.append(request)
         date = format_datetime(fake.clock.now, usegmt=True)
         response = fake.intercept(request, fake.handle)

@@ -1,6 +1,7 @@
 import pytest
 
 from integration_tests.harness import catalog_of, run
+from integration_tests.stripe.truth import Replica
 
 
 @pytest.fixture
@@ -14,3 +15,9 @@ def read(stripe):
         return run("source-stripe", "read", config=config, catalog=catalog, state=getattr(state, "saved_state", state))
 
     return read
+
+
+@pytest.fixture
+def replicate(stripe, read):
+    """A replica of these streams, after its first sync."""
+    return lambda *streams: Replica(stripe, read, streams).sync()

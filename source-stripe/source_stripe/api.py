@@ -44,7 +44,7 @@ class Api:
 
         headers = {"Stripe-Version": VERSION} | ({"Stripe-Account": settings.account_id} if settings.account_id else {})
         self._http = Http("Stripe", settings.url, authorize, on_rate_limit, headers)
-        self._pace = Pace(settings.requests_per_second)
+        self.pace = Pace(settings.requests_per_second)
         self.now = 0  # Stripe's time at its latest answer
 
     def get(self, path: str, params: Params) -> Object:
@@ -72,27 +72,27 @@ class Api:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        time.sleep(self._pace.reserve())
+        time.sleep(self.pace.reserve())
         yield
 
     def _read(self, path: str, response: requests.Response) -> Object:
         status, headers = response.status_code, response.headers
-        request_id = headers.get("Request-Id")
+        reference = f" (Request-Id: {headers['Request-Id']})" if "Request-Id" in headers else ""
         try:
             body = Object(rawjson.members(response.content), 0)
         except ValueError:
             if status == 200:
-                raise Retry(f"the answer is not JSON (Request-Id: {request_id})") from None
+                raise Retry(f"the answer is not JSON{reference}") from None
             body = Object({}, 0)
         code, should_retry = body.part("error").get("code"), headers.get("Stripe-Should-Retry")
         if code == "rate_limit" or (status == 429 and ("Stripe-Rate-Limited-Reason" in headers or not code)):
-            self._pace.was_limited()
-            raise RateLimited(f"the account's rate limit is reached (Request-Id: {request_id})", response)
+            self.pace.was_limited()
+            raise RateLimited(f"the account's rate limit is reached{reference}", response)
         if status != 200 and (should_retry == "true" if should_retry else status in (409, 429) or status >= 500):
-            raise Retry(f"{code or f'HTTP {status}'} (Request-Id: {request_id})")
+            raise Retry(f"{code or f'HTTP {status}'}{reference}")
         read_at = int(vendor_time(response).timestamp())
         self.now = max(self.now, read_at)
         if status != 200:
-            raise refusals.explain(path, status, code, str(body.part("error").get("message")), request_id)
-        self._pace.was_served()
+            raise refusals.explain(path, status, code, str(body.part("error").get("message")), reference)
+        self.pace.was_served()
         return Object(body.members, read_at)

@@ -6,6 +6,7 @@ It only says which root to read again, and what the rows that may have been dele
 from dataclasses import dataclass, field
 
 from source_stripe.objects import Object
+from source_stripe.payloads import as_row
 from source_stripe.routes import Embedded, Route, Stream
 from source_stripe.rows import embedded
 
@@ -49,7 +50,7 @@ def change_for(stream: Stream, route: Route, event: Event) -> Change | None:
     if not route.deletes:
         return change
     if event.kind == stream.kind and event.is_deletion:
-        change.former = {payload.id: payload}
+        change.former = {payload.id: as_row(payload, route.root.expand)}
         change.suspects = {payload.id}
     elif is_root and route.steps and isinstance(step := route.steps[0], Embedded):
         before, after = (_by_id(embedded(step, shown)) for shown in (event.previous, payload))
@@ -58,10 +59,5 @@ def change_for(stream: Stream, route: Route, event: Event) -> Change | None:
     return change
 
 
-def _by_id(rows: list[Object]) -> dict[str, Object]:
-    """On accounts older than December 2019, an invoice line's lasting id is its `unique_id`."""
-    renamed = (
-        Object(row.members | {"id": row.members["unique_id"]}, row.read_at) if row.get("unique_id") else row
-        for row in rows
-    )
-    return {row.id: row for row in renamed if row.get("id")}
+def _by_id(shown: list[Object]) -> dict[str, Object]:
+    return {row.id: row for row in map(as_row, shown) if row.get("id")}

@@ -3,11 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 
-import msgspec
-from msgspec import Raw
-
 from connector_kit.files import State
-from connector_kit.rawjson import NULL
 from connector_kit.records import encode_record
 from connector_kit.streams import Checkpoint
 from source_stripe import objects, state
@@ -41,9 +37,15 @@ class Feed:
         return self.incremental and any(route.hears for route in self.routes)
 
     def records(
-        self, route: Route, family: Family, former: Mapping[str, Object], *, only_if_changed: bool = False
+        self,
+        route: Route,
+        family: Family,
+        former: Mapping[str, Object],
+        *,
+        created: int | None = None,
+        only_if_changed: bool = False,
     ) -> list[bytes]:
-        """`former`: rows that events have shown under this root, as they showed them."""
+        """`former`: rows that events have shown under this root, as they showed them. `created`: the root's."""
         kept = self.of(route).kept.pop(family.id, None)
         if self.incremental:
             self._keep(route, family, kept)
@@ -52,14 +54,13 @@ class Feed:
         rows = [row for row in family.rows if not route.steps or row.id not in self.emitted]
         if self._remembers:
             self.emitted.update(row.id for row in rows)
-        records = [self._record(row, family) for row in rows]
+        root = family.root or self._stub(id=family.id, created=kept.created if kept else created)
+        records = [self._record(row, root) for row in rows]
         if route.deletes:
             known = dict.fromkeys(kept.rows if kept else ()) | dict(former)
             for gone in known.keys() - {row.id for row in family.rows}:
-                last_seen = known[gone] or Object(
-                    {"id": _raw(gone), "object": _raw(self.stream.kind)}, self.state.round_at
-                )
-                records.append(self._record(last_seen, family, is_deleted=True))
+                last_seen = known[gone] or self._stub(id=gone, object=self.stream.kind)
+                records.append(self._record(last_seen, root, is_deleted=True))
         return records
 
     def _keep(self, route: Route, family: Family, earlier: Kept | None) -> None:
@@ -68,7 +69,7 @@ class Feed:
         if root is None:
             return
         kept = Kept(route.root.created_of(root), None, [])
-        if route.follow(root):
+        if route.follows(root, family.rows):
             if len(saved.kept) < (MOST_FOLLOWED_SINGLY if route.asks_for_each_root else MOST_FOLLOWED):
                 kept.checksum = objects.checksum(family.rows)
             elif route.relist_days is None and kept.created is not None:
@@ -79,22 +80,26 @@ class Feed:
         if kept.checksum is not None or kept.rows:
             saved.kept[family.id] = kept
 
-    def _record(self, row: Object, family: Family, *, is_deleted: bool = False) -> bytes:
-        values, stream = dict(row.members), self.stream
-        for column, name in stream.from_root.items():
-            values[column] = (
-                family.root.members.get(name, NULL) if family.root else _raw(family.id if name == "id" else None)
-            )
+    def _stub(self, **values: object) -> Object:
+        """Stands for a deleted object of which no more is known."""
+        return Object({}, self.state.round_at).with_values(values)
+
+    def _record(self, row: Object, root: Object, *, is_deleted: bool = False) -> bytes:
+        stream = self.stream
+        added = {column: root.get(name) for column, name in stream.from_root.items()}
         if stream.stamp:
-            if stream.stamp in values:
-                values[f"stripe_{stream.stamp}"] = values[stream.stamp]
-            # Airbyte stamps a listed object with its own times, and those can be ahead, as on a test clock.
-            own = [moment for name in ("created", "updated") if isinstance(moment := row.get(name), int)]
-            self.state.newest = max(self.state.newest, self.state.round_at, row.read_at)
-            values[stream.stamp] = _raw(max([self.state.newest, *own]))
+            if stream.stamp in row.members:
+                added[f"stripe_{stream.stamp}"] = row.get(stream.stamp)
+            added[stream.stamp] = self._stamp(row, root)
         if stream.deletes:
-            values["is_deleted"] = _raw(is_deleted)
-        return encode_record(values, stream.fields.keys())
+            added["is_deleted"] = is_deleted
+        return encode_record(row.with_values(added).members, stream.fields.keys())
+
+    def _stamp(self, row: Object, root: Object) -> int:
+        """Airbyte stamps a listed row with its own times or its parent's, which can be ahead, as on a test clock."""
+        self.state.newest = max(self.state.newest, self.state.round_at, row.read_at)
+        times = (self.state.newest, row.get("created"), row.get("updated"), root.get("created"))
+        return max(moment for moment in times if isinstance(moment, int))
 
     def checkpoints(self, *, is_last: bool = False) -> Iterator[Checkpoint]:
         """One, unless the state is large and was saved a moment ago."""
@@ -102,7 +107,3 @@ class Feed:
         if is_last or not is_large or time.monotonic() - self._checkpoint_at > _LARGE_STATE_SECONDS:
             self._checkpoint_at = time.monotonic()
             yield Checkpoint(state.dump(self.state, self.stream.cursor))
-
-
-def _raw(value: object) -> Raw:
-    return Raw(msgspec.json.encode(value))

@@ -4,51 +4,67 @@ from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from connector_kit.streams import Batch, Reading
-from source_stripe.api import PAGE
 from source_stripe.feed import Feed
 from source_stripe.objects import Object
 from source_stripe.pager import Pager
-from source_stripe.reader import Reader
+from source_stripe.reader import AT_ONCE, Reader
 from source_stripe.routes import Route
+from source_stripe.rows import needs_requests
 from source_stripe.state import Span
 
 _PAGES_TO_A_PIECE = 8  # a piece ends in a page that is half empty, so pieces should not be short
-_ROOTS_AT_ONCE = 20  # where each takes a request of its own: this much is lost to a kill
 _FOUNDED = 1_293_840_000  # 2011: no range of a fixed width need begin before
 
 
 def list_route(reader: Reader, feed: Feed, route: Route) -> Reading:
-    saved, root = feed.of(route), route.root
-    running: dict[Future[tuple[list[Object], bool]], Pager] = {}
+    spans, root, widest = feed.of(route).listing, route.root, reader.settings.widest_range
+    workers = reader.settings.workers if root.ranged and not route.asks_for_each_root else 1
     pagers: dict[Span, Pager] = {}
-    workers = 1 if route.asks_for_each_root or not root.ranged else reader.settings.workers
+    running: dict[Future[tuple[list[Object], bool]], Span] = {}
     pages = 0
-    while saved.listing:
-        for span in _idle(saved.listing, running):
-            if len(running) < workers:
-                if root.ranged and not root.is_single and reader.settings.widest_range:
-                    saved.listing += narrow(span, reader.settings.widest_range, feed.state.round_at)
-                limit = _ROOTS_AT_ONCE if route.asks_for_each_root else PAGE
-                pager = pagers.setdefault(span, Pager(reader.api, root, span, limit))
-                running[reader.pool.submit(pager.fetch)] = pager
+    while spans:
+        for span in spans:
+            if len(running) < workers and span not in running.values():
+                if widest and root.ranged and not root.is_single:
+                    spans += narrow(span, widest, feed.state.round_at)
+                pager = pagers.setdefault(span, Pager(reader.api, root, span))
+                running[reader.pool.submit(pager.fetch)] = span
         for future in wait(running, return_when=FIRST_COMPLETED).done:
-            pager, pages = running.pop(future), pages + 1
-            objects, has_more = future.result()
-            families = reader.families(feed, route, pager.unread(objects))
-            yield Batch([record for family in families for record in feed.records(route, family, {})])
-            saved.size += len(families) if saved.listed_at == feed.state.round_at else 0
+            span, (objects, has_more), pages = running.pop(future), future.result(), pages + 1
+            for count, part in enumerate(_parts(route, objects)):
+                if count:
+                    yield from feed.checkpoints()
+                yield _read(reader, feed, route, pagers[span], part)
             if has_more:
-                pager.advance(objects)
-                page_seconds = (root.created_of(objects[0]) or 0) - (pager.span.high or 0)
-                saved.listing += cut(pager.span, page_seconds, min(workers - len(saved.listing), pages))
+                page_seconds = (root.created_of(objects[0]) or 0) - (span.high or 0)
+                spans += cut(span, page_seconds, min(workers - len(spans), pages))
             else:
-                saved.listing.remove(pagers.pop(pager.span).span)
+                spans.remove(span)
+                del pagers[span]
             yield from feed.checkpoints()
 
 
-def _idle(spans: list[Span], running: dict[Future[tuple[list[Object], bool]], Pager]) -> Iterator[Span]:
-    busy = {pager.span for pager in running.values()}
-    return (span for span in spans if span not in busy)
+def _parts(route: Route, objects: list[Object]) -> Iterator[list[Object]]:
+    """A page whose roots take requests of their own is read in parts, with a checkpoint after each."""
+    start = asking = 0
+    for stop, found in enumerate(objects, 1):
+        asking += needs_requests(route, found)
+        if asking == AT_ONCE or stop == len(objects):
+            yield objects[start:stop]
+            start, asking = stop, 0
+
+
+def _read(reader: Reader, feed: Feed, route: Route, pager: Pager, objects: list[Object]) -> Batch:
+    """A list without a `created` filter shows older roots too, which spares a request for those that are due."""
+    saved, unread = feed.of(route), {found.id: found for found in pager.unread(objects)}
+    due = {found.id: found for found in objects if saved.is_due(found.id) and not found.get("deleted")}
+    records = []
+    for family in reader.families(feed, route, list((unread | due).values())):
+        records += feed.records(route, family, {}, only_if_changed=family.id not in unread)
+    if saved.lists_whole:
+        saved.size += len(unread)
+    pager.advance(objects)
+    return Batch(records)
 
 
 def cut(span: Span, page_seconds: int, most: int) -> list[Span]:

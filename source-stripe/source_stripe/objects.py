@@ -2,10 +2,11 @@
 
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 from msgspec import Raw
 
 from connector_kit import rawjson
@@ -40,6 +41,10 @@ class Object:
         """The objects of a list."""
         raw = self.members.get("data", NULL)
         return [] if raw == NULL else [Object(rawjson.members(item), self.read_at) for item in rawjson.elements(raw)]
+
+    def with_values(self, values: Mapping[str, object]) -> "Object":
+        encoded = {name: Raw(msgspec.json.encode(value)) for name, value in values.items()}
+        return Object(self.members | encoded, self.read_at)
 
     def with_list(self, name: str, items: Iterable["Object"]) -> "Object":
         """A copy in which an embedded list is whole."""

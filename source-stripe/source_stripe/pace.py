@@ -1,5 +1,6 @@
 """Spaces requests evenly. The merchant's payments share the account's limit, so a 429 slows us down."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -12,7 +13,7 @@ class Pace:
     def __init__(self, per_second: float, clock: Callable[[], float] = time.monotonic) -> None:
         self.rate = self._full_rate = per_second
         self._clock = clock
-        self._next_turn = self._slowed_at = clock() - 1
+        self._next_turn = self._slowed_at = -math.inf
         self._lock = threading.Lock()
 
     def reserve(self) -> float:

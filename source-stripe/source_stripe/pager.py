@@ -1,6 +1,6 @@
 """Reads a span of a list a page at a time, and survives a cursor that vanishes."""
 
-from source_stripe.api import PAGE, Api
+from source_stripe.api import Api
 from source_stripe.objects import Object
 from source_stripe.refusals import Missing
 from source_stripe.resources import Resource
@@ -10,8 +10,8 @@ from source_stripe.state import Span
 class Pager:
     """`fetch` changes nothing, and may run on any thread. `advance` moves the span past what was fetched."""
 
-    def __init__(self, api: Api, resource: Resource, span: Span, limit: int = PAGE) -> None:
-        self._api, self._resource, self.span, self._limit = api, resource, span, limit
+    def __init__(self, api: Api, resource: Resource, span: Span) -> None:
+        self._api, self._resource, self.span = api, resource, span
         self._ids_at_high: set[str] = set()  # read already, and bound to come again if the cursor is lost
 
     def fetch(self) -> tuple[list[Object], bool]:
@@ -21,11 +21,11 @@ class Pager:
             return [self._api.get(resource.path, {})], False
         params = resource.list_params(span.low, span.high, span.pass_number)
         try:
-            page = self._api.page(resource.path, params, after=span.after, limit=self._limit)
+            page = self._api.page(resource.path, params, after=span.after)
         except Missing:
             if span.after is None:
                 raise
-            page = self._api.page(resource.path, params, limit=self._limit)
+            page = self._api.page(resource.path, params)
         oldest = self._oldest(page.objects)
         return page.objects, page.has_more and (oldest is None or oldest >= span.low)
 

@@ -14,6 +14,10 @@ from source_stripe.rows import Family, needs_requests, read_family
 from source_stripe.settings import Settings
 from source_stripe.state import Span
 
+# Work between two checkpoints is kept small, so that runs that are each soon killed still get somewhere.
+AT_ONCE = 20  # roots that take requests of their own
+_MOST_PAGES = 10  # of one search in a list
+
 _WORTH_A_PAGE = 2  # wanted objects
 
 
@@ -29,7 +33,7 @@ class Reader:
         if len(missing) < at_least or resource.is_single or resource.hides_some:
             return found
         pager, pages = Pager(self.api, resource, Span(min(missing.values()), max(missing.values()))), 0
-        while len(missing) >= _WORTH_A_PAGE and len(found) >= pages * _WORTH_A_PAGE:
+        while pages < _MOST_PAGES and len(missing) >= _WORTH_A_PAGE and len(found) >= pages * _WORTH_A_PAGE:
             (objects, has_more), pages = pager.fetch(), pages + 1
             found |= {each.id: each for each in pager.unread(objects) if missing.pop(each.id, None) is not None}
             if not has_more:

@@ -20,39 +20,40 @@ class NotEnabled(Refused):
 class Denied(Exception):
     """A restricted key lacks a permission."""
 
-    def __init__(self, permission: str, request_id: str | None) -> None:
-        self.permission, self.request_id = permission, request_id
+    def __init__(self, permission: str, reference: str) -> None:
+        self.permission, self.reference = permission, reference
 
     def of(self, stream: str) -> Failure:
         return ConfigError(
             f"Stripe denied access to `{stream}`. Give this key the permission {self.permission}, "
-            f"or deselect the stream. (Request-Id: {self.request_id})"
+            f"or deselect the stream.{self.reference}"
         )
 
 
+_KEY = re.compile(r"\b[prs]k_[\w*.]+")
 _WRONG_ACCOUNT = re.compile("does not have access to account|Only Stripe Connect platforms|connected accounts of your")
 
 
-def explain(path: str, status: int, code: str | None, text: str, request_id: str | None) -> Exception:
-    """Stripe's text about a key shows part of it, so that text is never passed on."""
-    reference = f"(Request-Id: {request_id})"
+def explain(path: str, status: int, code: str | None, text: str, reference: str) -> Exception:
+    """`reference` ends each message. Stripe's text about a key shows part of it, and that is never passed on."""
     if status == 401:
         cause = "has expired" if code == "api_key_expired" else "is not a key that Stripe knows"
-        return ConfigError(f"The `client_secret` {cause}. Copy a current key. {reference}", ends_sync=True)
+        return ConfigError(f"The `client_secret` {cause}. Copy a current key.{reference}", ends_sync=True)
     if path.startswith("accounts/") and _WRONG_ACCOUNT.search(text) and path.split("/")[1] in text:
-        return Missing(f"A connected account has left the platform. {reference}")
+        return Missing(f"A connected account has left the platform.{reference}")
     if _WRONG_ACCOUNT.search(text):
         return ConfigError(
             "This key cannot act as the account in `account_id`. Remove that setting, unless you are a Connect "
-            f"platform reading one of your connected accounts. {reference}",
+            f"platform reading one of your connected accounts.{reference}",
             ends_sync=True,
         )
     if "not set up to use Issuing" in text:
-        return NotEnabled(f"This account does not use Issuing. {reference}")
+        return NotEnabled(f"This account does not use Issuing.{reference}")
     if status == 403:
         named = re.search(r"\b\w+_read\b", text)
-        return Denied(named[0] if named else f"to read {path.partition('/')[0]}", request_id)
+        return Denied(named[0] if named else f"to read {path.partition('/')[0]}", reference)
     if code == "resource_missing" or text.startswith("No such ") or "aged out" in text:
-        return Missing(f"Stripe no longer has an object under /v1/{path}. Sync again. {reference}")
+        return Missing(f"Stripe no longer has an object under /v1/{path}. Sync again.{reference}")
+    detail = _KEY.sub("<key>", text)[:300]
     advice = "Check `api_url` if you set it; otherwise please report this."
-    return Refused(f"Stripe refused /v1/{path} with HTTP {status}. {advice} {reference}", detail=text[:300])
+    return Refused(f"Stripe refused /v1/{path} with HTTP {status}. {advice}{reference}", detail=detail)

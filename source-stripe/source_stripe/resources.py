@@ -1,7 +1,7 @@
 """How each kind of top-level object is listed and retrieved."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from source_stripe.api import Api, Params, at
@@ -65,6 +65,9 @@ APPLICATION_FEE = Resource("application_fee", "application_fees", embeds={"refun
 BALANCE_TRANSACTION = Resource("balance_transaction", "balance_transactions")
 CHARGE = Resource("charge", "charges", expand=("refunds",), embeds={"refunds": "charges/{}/refunds"})
 CHECKOUT_SESSION = Resource("checkout.session", "checkout/sessions", ranged=False)
+CHECKOUT_SESSION_WITH_LINES = replace(
+    CHECKOUT_SESSION, expand=("line_items",), embeds={"line_items": "checkout/sessions/{}/line_items"}
+)
 COUPON = Resource("coupon", "coupons")
 CREDIT_NOTE = Resource(
     "credit_note", "credit_notes", embeds={"lines": "credit_notes/{}/lines"}, ranged=False, obeys_start_date=False

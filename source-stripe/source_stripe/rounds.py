@@ -12,6 +12,7 @@ log = logging.getLogger("airbyte")
 RETENTION = 30 * DAY - 6 * 3600  # of events, short of its exact edge
 _COSTLY = 300  # requests; a listing that takes more is repeated weekly at most
 _BUSY = 300  # events within the overlap
+_MOST_REPEATS = 3  # of an overlap that is not busy
 
 
 def has_gap(feed: Feed, now: int) -> bool:
@@ -30,7 +31,9 @@ def begin_round(feed: Feed, settings: Settings, now: int, *, after_resuming: boo
             feed.stream.name,
         )
     # To go over one burst of events again after each interruption would never end. The next sync does it.
-    skips_overlap = after_resuming and saved.late_events > _BUSY and not must_list
+    saved.repeats = saved.repeats + 1 if after_resuming else 0
+    is_burst = saved.late_events > (_BUSY if saved.repeats <= _MOST_REPEATS else 0)
+    skips_overlap = after_resuming and is_burst and not must_list
     since = saved.round_at + 1 if skips_overlap else saved.next_from
     since = max(0, since - (settings.lookback if feed.stream.cursor == "created" else 0))
     if feed.hears_events and saved.next_from:
@@ -48,7 +51,7 @@ def _plan(feed: Feed, route: Route, settings: Settings, now: int, since: int, *,
     for kept in saved.kept.values():
         kept.is_due = kept.checksum is not None
     starts = [start for start in (since if route.lists_new else None, saved.unfollowed_from) if start is not None]
-    saved.retrieves, saved.unfollowed_from = 0, None
+    saved.retrieves, saved.unfollowed_from, saved.lists_whole = 0, None, False
     if route.listed and (must_list or not saved.listed_at or _is_stale(feed, route, now)):
         list_again(feed, route, settings, now)
     elif starts:
@@ -70,7 +73,7 @@ def _is_stale(feed: Feed, route: Route, now: int) -> bool:
 def list_again(feed: Feed, route: Route, settings: Settings, now: int) -> None:
     """A kept root that the listing does not meet is then looked for, and may turn out deleted."""
     saved = feed.of(route)
-    saved.listed_at, saved.size = now, 0
+    saved.listed_at, saved.lists_whole, saved.size = now, True, 0
     for kept in saved.kept.values():
         kept.is_due = True
     _list_from(feed, route, settings, 0)

@@ -4,7 +4,7 @@ A stream's rows are reached by routes. A route starts at a top-level object, its
 from there; with no step the root is the row. Whatever changes, the root is read again and the steps retaken.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -63,6 +63,7 @@ class Route:
     hears_if: Test = always  # of that object
     lists_new: bool = False  # no event announces a new root
     follow: Test = never  # a root that may yet change unannounced is read in every sync, while this holds
+    follow_rows: Test = never  # or while this holds of any of its rows
     relist_days: int | None = None  # some changes show only in a new listing
     # What else is true of it.
     listed: bool = True  # false if another route lists the same rows, and this one only hears of changes
@@ -73,6 +74,9 @@ class Route:
     @property
     def name(self) -> str:
         return self.root.path
+
+    def follows(self, root: Object, rows: Iterable[Object]) -> bool:
+        return self.follow(root) or any(map(self.follow_rows, rows))
 
     @property
     def asks_for_each_root(self) -> bool:

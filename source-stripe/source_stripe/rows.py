@@ -14,7 +14,7 @@ class Family:
     """A root and its rows, as Stripe has them now."""
 
     id: str
-    root: Object | None = None  # None once it is deleted
+    root: Object | None = None  # with its lists cut as Stripe sent them; None once it is deleted
     rows: tuple[Object, ...] = ()
 
 
@@ -24,8 +24,7 @@ def needs_requests(route: Route, root: Object) -> bool:
 
 def read_family(api: Api, route: Route, emitted: Container[str], root: Object) -> Family:
     try:
-        root = route.root.complete(api, root)
-        rows = [root]
+        rows = [route.root.complete(api, root)]
         for step in route.steps:
             rows = _take(api, step, rows, emitted, from_root=step is route.steps[0])
     except Missing:

@@ -100,23 +100,30 @@ class Scan:
 
     def _apply(self, feed: Feed, route: Route, changes: dict[str, Change]) -> list[bytes]:
         roots, saved = self._roots[route.root], feed.of(route)
-        if route.root.kind == "account":  # an event may be about the key's own account, or about a connected one
-            changes = {
-                i: c for i, c in changes.items() if self._own_id is None or (i == self._own_id) == route.root.is_single
-            }
+        changes = {identifier: change for identifier, change in changes.items() if self._holds(route.root, identifier)}
         singly = [identifier for identifier in changes if identifier not in roots]
         roots |= self._reader.retrieve(route.root, singly)
         records = []
         for family in self._reader.families_of(feed, route, {identifier: roots[identifier] for identifier in changes}):
-            former = changes[family.id].former if family.id in changes else {}
-            records += feed.records(route, family, former)
-            self._done[route, family.id] = frozenset(row.id for row in family.rows if route.deletes) | former.keys()
+            change, done = changes[family.id], self._done.get((route, family.id), frozenset())
+            # A row that a newer event has shown must not be overwritten from an older one.
+            former = {identifier: row for identifier, row in change.former.items() if identifier not in done}
+            records += feed.records(route, family, former, created=change.created)
+            self._done[route, family.id] = done.union(former, (row.id for row in family.rows if route.deletes))
         # Once retrieving has cost as much as a whole listing would, the listing is the safer bet for the rest.
         saved.retrieves += len(singly)
         is_worth_listing = saved.retrieves > max(_LEAST_RETRIEVES, rounds.listing_cost(feed, route))
-        if is_worth_listing and route.listed and route.root.lists_all and saved.listed_at != feed.state.round_at:
+        if is_worth_listing and route.listed and route.root.lists_all and not saved.lists_whole:
             rounds.list_again(feed, route, self._reader.settings, feed.state.round_at)
         return records
+
+    def _holds(self, resource: Resource, identifier: str) -> bool:
+        """The key's own account and the connected ones are different resources, with the same events."""
+        if resource.kind != resources.OWN_ACCOUNT.kind:
+            return True
+        if self._own_id is None:
+            return not resource.is_single
+        return (identifier == self._own_id) == resource.is_single
 
     @cached_property
     def _own_id(self) -> str | None:

@@ -21,6 +21,10 @@ class Settings:
     workers: int
     requests_per_second: int
 
+    @property
+    def is_restricted(self) -> bool:
+        return self.key.startswith("rk_")
+
 
 def read_settings(config: Mapping[str, Any]) -> Settings:
     """`config` has been tidied and validated against the spec."""

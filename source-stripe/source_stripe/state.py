@@ -6,6 +6,7 @@ import msgspec
 
 from connector_kit.errors import ConfigError
 from connector_kit.files import State
+from source_stripe.settings import DAY
 
 FORMAT = 1
 OVERLAP = 600  # an event or an object can become listable this long after its time
@@ -35,10 +36,14 @@ class Kept(msgspec.Struct, array_like=True):
 class RouteState(msgspec.Struct, omit_defaults=True):
     listing: list[Span] = []
     listed_at: int = 0  # when the last whole listing began
+    lists_whole: bool = False  # in this round
     size: int = 0  # roughly how many roots there are
     retrieves: int = 0  # one by one, in this round
     kept: dict[str, Kept] = {}
     unfollowed_from: int | None = None  # the oldest root that had no room in `kept`
+
+    def is_due(self, identifier: str) -> bool:
+        return identifier in self.kept and self.kept[identifier].is_due
 
 
 class StreamState(msgspec.Struct, omit_defaults=True):
@@ -49,6 +54,7 @@ class StreamState(msgspec.Struct, omit_defaults=True):
     is_open: bool = False
     events: Span | None = None
     late_events: int = 0  # how many this round has met that the next would meet again
+    repeats: int = 0  # rounds in a row that began in a run that had an earlier one to finish
     key: str = ""  # a fingerprint of the API key that was last shown to have the permissions
     key_tried_at: int = 0
     newest: int = 0  # no row has a later stamp
@@ -56,15 +62,13 @@ class StreamState(msgspec.Struct, omit_defaults=True):
 
 
 def load(state: State, stream: str, cursor: str | None) -> StreamState:
-    """Airbyte's state is the newest cursor seen, and does not prove that a listing finished: so list again."""
     try:
         if "format" not in state:
-            newest = max(_cursors(state), default=0)
-            return StreamState(next_from=max(0, newest - OVERLAP), newest=newest)
+            return _imported(state)
         if state["format"] != FORMAT:
             raise ConfigError(f"The state of `{stream}` was written by a newer release. Upgrade.")
         return msgspec.convert(state | {"newest": int(state.get(cursor or "", 0))}, StreamState)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, AttributeError):
         raise ConfigError(f"The state of `{stream}` cannot be read. Restore it, or refresh the stream.") from None
 
 
@@ -73,8 +77,17 @@ def dump(state: StreamState, cursor: str | None) -> State:
     return {"format": FORMAT, cursor or "newest": saved.pop("newest", 0), **saved}
 
 
+def _imported(state: State) -> StreamState:
+    """Airbyte's cursor does not prove that a listing finished. So list again, and scan events for deletions."""
+    own = _cursors(state)
+    of_parents = [time for parent in (state.get("parent_state") or {}).values() for time in _cursors(parent or {})]
+    newest = max(own or of_parents, default=0)
+    return StreamState(next_from=max(0, min([newest, *of_parents]) - OVERLAP), newest=newest)
+
+
 def _cursors(state: dict[str, Any]) -> list[int]:
-    """Each time in any of Airbyte's forms. An expiry lay ahead of the sync that saved it, so it is none."""
+    """Each time in any of Airbyte's forms. An expiry lay up to a day ahead of the sync that saved it."""
     nested = [state.get("state"), *(entry.get("cursor") for entry in state.get("states") or [])]
     own = [int(value) for name, value in state.items() if value and name.endswith(("updated", "created", "date"))]
-    return own + [time for part in nested if isinstance(part, dict) for time in _cursors(part)]
+    expiries = [int(value) - DAY for name, value in state.items() if value and name.endswith("expires_at")]
+    return own + expiries + [time for part in nested if isinstance(part, dict) for time in _cursors(part)]

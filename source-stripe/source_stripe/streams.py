@@ -28,10 +28,15 @@ def _is_itemised(payout: Object) -> bool:
 
 
 def _has_unseen_items(subscription: Object) -> bool:
-    """An event shows the first ten."""
-    return subscription.get("status") != "canceled" and len(subscription.part("items").data) > 10
+    """An event cuts the list of items short, just as a reading does."""
+    return subscription.get("status") != "canceled" and bool(subscription.part("items").get("has_more"))
 
 
+def _is_unsettled(charge: Object) -> bool:
+    return _recent(_awaits_funds)(charge) or any(map(_OPEN_REFUND, charge.part("refunds").data))
+
+
+_OPEN_REFUND = _status("pending", "requires_action")
 _UNFINISHED = _recent(lambda intent: intent.get("status") not in ("succeeded", "canceled"))
 
 
@@ -68,19 +73,20 @@ _PAYMENTS = (
     _silent("balance_transactions", r.BALANCE_TRANSACTION, follow=_status("pending"), suggested=True),
     _top(
         "charges", r.CHARGE, also={"refund": "charge", "dispute": "charge", "review": "charge"},
-        follow=_recent(_awaits_funds), relist_days=90, suggested=True,
+        follow=_is_unsettled, relist_days=90, suggested=True,
     ),
     Stream("refunds", "refund", (
-        _heard(r.REFUND, follow=_status("pending", "requires_action"), relist_days=90),
+        _heard(r.REFUND, follow=_OPEN_REFUND, relist_days=90),
         # On accounts older than October 2024, only the charge announces its refund.
         _heard(
-            r.CHARGE, Embedded("refunds"), hears_if=lambda charge: bool(charge.get("amount_refunded")), listed=False,
+            r.CHARGE, Embedded("refunds"), hears_if=lambda charge: bool(charge.get("amount_refunded")),
+            follow_rows=_OPEN_REFUND, listed=False,
         ),
     ), suggested=True),
     _top("disputes", r.DISPUTE, suggested=True),
     _top("payouts", r.PAYOUT, suggested=True),
     Stream("payout_balance_transactions", "balance_transaction", (
-        _heard(r.PAYOUT, Children("balance_transactions?payout={}", when=_is_itemised)),
+        _heard(r.PAYOUT, Children("balance_transactions?payout={}", when=_is_itemised), follow_rows=_status("pending")),
     ), from_root={"payout": "id"}),
     _top("payment_intents", r.PAYMENT_INTENT, follow=_UNFINISHED, relist_days=1),
     _top("setup_intents", r.SETUP_INTENT, follow=_UNFINISHED, relist_days=1),
@@ -131,6 +137,7 @@ _CATALOGUE = (
         _heard(r.SUBSCRIPTION, Embedded("items"), _PRICE, optional=True),
         _heard(r.INVOICE, Embedded("lines"), _PRICE, optional=True),
         _heard(r.INVOICE_ITEM, _PRICE, optional=True),
+        _heard(r.CHECKOUT_SESSION_WITH_LINES, Embedded("line_items"), _PRICE, optional=True),
     ), suggested=True),
     _top("plans", r.PLAN, deletes=True),
     _top("coupons", r.COUPON, deletes=True, suggested=True),
@@ -187,7 +194,7 @@ _CONNECT = (
     Stream("application_fees_refunds", "fee_refund", (
         _heard(r.APPLICATION_FEE, Embedded("refunds"), also={"fee_refund": "fee"}),
     )),
-    _top("transfers", r.TRANSFER),
+    _top("transfers", r.TRANSFER, relist_days=1),  # for edits to its reversals
     Stream("transfer_reversals", "transfer_reversal", (
         _heard(r.TRANSFER, Embedded("reversals"), relist_days=1),
     ), cursor="created"),

@@ -3,6 +3,7 @@
 Values are copied on the way in and out, so nothing that a test holds is shared with the store.
 """
 
+import itertools
 import json
 import random
 import string
@@ -44,6 +45,7 @@ class Account:
         self.issuing_enabled = True
         self.lock = threading.RLock()
         self._store = Store()
+        self._serials = itertools.count()
         self._random = random.Random(account_id)
         self._stand_ins: dict[str, Record] = {}
         self.key = self.new_key("sk")
@@ -235,7 +237,7 @@ class Account:
         visible_after: float,
         parent: Record | None = None,
     ) -> Record:
-        serial = len(self._store.by_id)
+        serial = next(self._serials)
         position: Position
         if resource.oldest_first:  # assumption: lines and items stay in the order in which they were added
             position = (0, -serial)

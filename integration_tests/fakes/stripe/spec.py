@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import unquote
 
 Json = dict[str, Any]
 
@@ -60,5 +61,5 @@ def route(path: str) -> tuple[Endpoint, tuple[str, ...]] | None:
     """The endpoint that serves a request's path, and the ids in that path."""
     for pattern, endpoint in _ROUTES:
         if match := pattern.fullmatch(path):
-            return endpoint, match.groups()
+            return endpoint, tuple(map(unquote, match.groups()))
     return None

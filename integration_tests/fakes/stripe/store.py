@@ -49,18 +49,18 @@ class Store:
         self._lists: dict[str, list[Record]] = defaultdict(list)
 
     def add(self, record: Record) -> None:
-        if record.id in self.by_id:
-            raise ValueError(f"{record.id} already exists")
+        """The id of a deleted object is free again, as a coupon's is."""
+        if namesake := self.by_id.get(record.id):
+            if not namesake.deleted:
+                raise ValueError(f"{record.id} already exists")
+            self.by_kind[namesake.resource.kind].remove(namesake)
+            self._unindex(namesake)
         self.by_id[record.id] = record
         self.by_kind[record.resource.kind].append(record)
         self._index(record)
 
     def move(self, record: Record, parent: Record | None) -> None:
-        for path in record.lists:
-            records = self._lists[path]
-            del records[bisect_left(records, record.position, key=_position)]
-        if record.parent:
-            self.children[record.parent.id].remove(record)
+        self._unindex(record)
         record.parent = parent
         self._index(record)
 
@@ -75,3 +75,10 @@ class Store:
             insort(self._lists[path], record, key=_position)
         if record.parent:
             self.children[record.parent.id].append(record)
+
+    def _unindex(self, record: Record) -> None:
+        for path in record.lists:
+            records = self._lists[path]
+            del records[bisect_left(records, record.position, key=_position)]
+        if record.parent:
+            self.children[record.parent.id].remove(record)

@@ -1,0 +1,140 @@
+"""What each stream should hold, read straight from the fake, and a replica to compare with it."""
+
+from dataclasses import dataclass, field
+
+from integration_tests.harness import assert_valid
+
+
+@dataclass(frozen=True)
+class Table:
+    kind: str
+    parent: str | None = None  # the kind that each object belongs to
+    cursor: str | None = "updated"
+    expand: tuple[str, ...] = ()
+    added: dict[str, str] = field(default_factory=dict)  # column -> the parent's field
+
+
+_OF_SESSION = {f"checkout_session_{name}": name for name in ("id", "created", "expires_at")}
+
+AIRBYTE_TABLES = {
+    "accounts": Table("account"),
+    "application_fees": Table("application_fee"),
+    "application_fees_refunds": Table("fee_refund", "application_fee"),
+    "authorizations": Table("issuing.authorization"),
+    "balance_transactions": Table("balance_transaction", cursor="created"),
+    "bank_accounts": Table("bank_account", "customer"),
+    "cardholders": Table("issuing.cardholder"),
+    "cards": Table("issuing.card"),
+    "charges": Table("charge", expand=("refunds",)),
+    "checkout_sessions": Table("checkout.session"),
+    "checkout_sessions_line_items": Table(
+        "item", "checkout.session", "checkout_session_updated", ("discounts", "taxes"), _OF_SESSION
+    ),
+    "coupons": Table("coupon"),
+    "credit_notes": Table("credit_note"),
+    "customer_balance_transactions": Table("customer_balance_transaction", "customer", "created"),
+    "customers": Table("customer"),
+    "disputes": Table("dispute", "charge"),
+    "early_fraud_warnings": Table("radar.early_fraud_warning"),
+    "events": Table("event", cursor="created"),
+    "external_account_bank_accounts": Table("bank_account", "account"),
+    "external_account_cards": Table("card", "account"),
+    "file_links": Table("file_link", "file", "created"),
+    "files": Table("file", cursor="created"),
+    "invoice_items": Table("invoiceitem"),
+    "invoice_line_items": Table(
+        "line_item", "invoice", "invoice_updated", added={"invoice_id": "id", "invoice_created": "created"}
+    ),
+    "invoices": Table("invoice", expand=("discounts", "total_tax_amounts.tax_rate")),
+    "payment_intents": Table("payment_intent"),
+    "payment_methods": Table("payment_method", "customer"),
+    "payout_balance_transactions": Table("balance_transaction", "payout", added={"payout": "id"}),
+    "payouts": Table("payout"),
+    "persons": Table("person", "account"),
+    "plans": Table("plan", expand=("tiers",)),
+    "prices": Table("price", expand=("tiers",)),
+    "products": Table("product"),
+    "promotion_codes": Table("promotion_code"),
+    "refunds": Table("refund", "charge"),
+    "reviews": Table("review"),
+    "setup_attempts": Table("setup_attempt", "setup_intent", "created"),
+    "setup_intents": Table("setup_intent"),
+    "shipping_rates": Table("shipping_rate", cursor="created"),
+    "subscription_items": Table("subscription_item", "subscription", "subscription_updated"),
+    "subscription_schedule": Table("subscription_schedule"),
+    "subscriptions": Table("subscription"),
+    "top_ups": Table("topup"),
+    "transactions": Table("issuing.transaction"),
+    "transfer_reversals": Table("transfer_reversal", "transfer", "created"),
+    "transfers": Table("transfer"),
+    "usage_records": Table("usage_record_summary", "subscription_item", None),
+}
+TABLES = AIRBYTE_TABLES | {
+    "credit_note_line_items": Table("credit_note_line_item", "credit_note", added={"credit_note_id": "id"}),
+    "customer_cash_balance_transactions": Table("customer_cash_balance_transaction", "customer", "created"),
+    "customer_tax_ids": Table("tax_id", "customer"),
+    "issuing_disputes": Table("issuing.dispute"),
+    "payment_links": Table("payment_link"),
+    "quote_line_items": Table("item", "quote", added={"quote_id": "id"}),
+    "quotes": Table("quote"),
+    "tax_rates": Table("tax_rate"),
+}
+
+
+def truth(stripe, stream):
+    """The stream's live rows by id, without the time of reading."""
+    table, rows = TABLES[stream], {}
+    for found in stripe.all(table.kind, table.expand):
+        parent = stripe.get(stripe.parent_of(found["id"])) if table.parent and stripe.parent_of(found["id"]) else {}
+        if table.parent and parent.get("object") != table.parent:
+            continue
+        row = {name: _whole(stripe, found["id"], value) for name, value in found.items()}
+        if "updated" in row:
+            row["stripe_updated"] = row.pop("updated")
+        rows[row["id"]] = row | {column: parent[name] for column, name in table.added.items()}
+    return rows
+
+
+def _whole(stripe, parent, value):
+    """An embedded list as it would be if Stripe did not cut it short."""
+    if not (isinstance(value, dict) and value.get("has_more")):
+        return value
+    children = stripe.all(value["data"][0]["object"], parent=parent)
+    is_oldest_first = children[0]["id"] == value["data"][0]["id"]
+    return value | {"data": children if is_oldest_first else children[::-1], "has_more": False}
+
+
+class Replica:
+    """Keeps for each id the row with the highest cursor, then the latest to arrive, as a destination does."""
+
+    def __init__(self, stripe, read, streams):
+        self._stripe, self._read = stripe, read
+        self.rows = {stream: {} for stream in streams}
+        self.output = None
+
+    def sync(self, **wait):
+        """`wait`: how long after the last change, as for a timedelta. An hour unless given."""
+        self._stripe.clock.advance(**wait or {"hours": 1})
+        self.output = self._read(*self.rows, state=self.output).succeeded()
+        assert_valid(self.output, "source-stripe")
+        for stream, rows in self.rows.items():
+            cursor = TABLES[stream].cursor
+            for row in self.output.records(stream):
+                if not cursor or row[cursor] >= rows.get(row["id"], row)[cursor]:
+                    rows[row["id"]] = row
+        return self
+
+    def live(self, stream):
+        ours = {"is_deleted", TABLES[stream].cursor} - {"created"}
+        return {
+            id: {name: value for name, value in row.items() if name not in ours}
+            for id, row in self.rows[stream].items()
+            if not row.get("is_deleted")
+        }
+
+    def deleted(self, stream):
+        return {id: row for id, row in self.rows[stream].items() if row.get("is_deleted")}
+
+    def assert_equal(self):
+        for stream in self.rows:
+            assert self.live(stream) == truth(self._stripe, stream), stream
