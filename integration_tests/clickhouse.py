@@ -1,8 +1,22 @@
 """A test's own database on a real ClickHouse."""
 
 import secrets
+from urllib.parse import unquote, urlsplit
 
 import clickhouse_driver
+
+
+def connection_to(address):
+    """From clickhouse://user:password@host:9000, or clickhouses://... for TLS."""
+    url = urlsplit(address)
+    tls = {"clickhouse": False, "clickhouses": True}[url.scheme]
+    return {
+        "host": url.hostname,
+        "port": url.port or (9440 if tls else 9000),
+        "username": unquote(url.username or "default"),
+        "password": unquote(url.password or ""),
+        "tls": tls,
+    }
 
 
 class Warehouse:

@@ -1,10 +1,11 @@
+import os
 from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 
 from headrace.embedded import EmbeddedClickHouse
-from integration_tests.clickhouse import Warehouse
+from integration_tests.clickhouse import Warehouse, connection_to
 from integration_tests.fakes.amplitude import FakeAmplitude
 from integration_tests.fakes.clock import Clock
 from integration_tests.fakes.stripe import FakeStripe
@@ -14,9 +15,12 @@ pytest.register_assert_rewrite("integration_tests.harness", "integration_tests.s
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    """The connection settings of the ClickHouse that most tests share."""
-    with EmbeddedClickHouse(tmp_path_factory.mktemp("clickhouse")) as embedded:
-        yield embedded.connection()
+    """The connection settings of the ClickHouse that most tests share: an embedded one, unless another is named."""
+    if address := os.environ.get("HEADRACE_TEST_CLICKHOUSE"):
+        yield connection_to(address)
+    else:
+        with EmbeddedClickHouse(tmp_path_factory.mktemp("clickhouse")) as embedded:
+            yield embedded.connection()
 
 
 @pytest.fixture
