@@ -1,17 +1,19 @@
-"""The embedded ClickHouse's process. It serves the folder that it is given until its standard input closes."""
+"""The embedded ClickHouse's process. It serves the folder that it is given for as long as a command uses it."""
 
+import fcntl
 import importlib
 import os
 import sys
 import threading
 
+CLIENTS = "clients"
 # clickhouse-local lives as long as its last statement runs.
-KEEP_ALIVE = "SELECT count() FROM system.numbers WHERE sleepEachRow(1) SETTINGS max_block_size = 1, max_threads = 1"
+KEEP_ALIVE = "SELECT count() FROM system.numbers WHERE sleepEachRow(0.1) SETTINGS max_block_size = 1, max_threads = 1"
 
 
-def _exit_with_parent() -> None:
-    """The parent stops us in good order. If it was killed instead, go at once: stored rows survive that."""
-    os.read(0, 1)
+def _exit_when_deserted(clients: int) -> None:
+    """The last command stops us in good order. If it was killed instead, go at once: stored rows survive that."""
+    fcntl.flock(clients, fcntl.LOCK_EX)
     os._exit(0)
 
 
@@ -20,7 +22,7 @@ def main() -> None:
     engine = importlib.import_module("chdb")._chdb
 
     os.chdir(sys.argv[1])
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_when_deserted, args=[os.open(CLIENTS, os.O_RDWR)], daemon=True).start()
     # The format becomes the default of the HTTP port, where clients expect this one.
     engine.query(f"SYSTEM START LISTEN TCP; SYSTEM START LISTEN HTTP; {KEEP_ALIVE}", "TabSeparated", path="data")
 

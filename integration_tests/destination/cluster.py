@@ -33,8 +33,7 @@ def two_servers(folder, more_config=""):
         servers = []
         for number, port in enumerate(ports, 1):
             macros = f"<macros><shard>{number}</shard><replica>host{number}</replica></macros>"
-            server = EmbeddedClickHouse(folder / str(number), more_config=clusters + macros + more_config)
-            server.port = port
+            server = EmbeddedClickHouse(folder / str(number), port=port, more_config=clusters + macros + more_config)
             server.folder.mkdir()
             (server.folder / "password").write_text(password)
             servers.append(running.enter_context(server))
