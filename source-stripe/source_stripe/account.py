@@ -36,7 +36,7 @@ class Account:
         for request in requests:
             yield request.stream.name, Started()
             try:
-                feeds.append(Feed(request.stream, request.state, incremental=request.incremental))
+                feeds.append(Feed(request.stream, request.state, self._settings, incremental=request.incremental))
             except Failure as failure:
                 yield request.stream.name, Finished(failure)
         newest_event = self._open(feeds)

@@ -3,13 +3,15 @@
 import time
 from collections.abc import Iterator, Mapping
 
+from connector_kit.errors import ConfigError
 from connector_kit.files import State
 from connector_kit.records import encode_record
 from connector_kit.streams import Checkpoint
 from source_stripe import objects, state
 from source_stripe.objects import Object
-from source_stripe.routes import Referenced, Route, Stream
+from source_stripe.routes import Route, Stream
 from source_stripe.rows import Family
+from source_stripe.settings import Settings
 from source_stripe.state import Kept, RouteState
 
 MOST_FOLLOWED = 1000
@@ -19,13 +21,19 @@ _LARGE_STATE_SECONDS = 2.0  # between checkpoints of a state that keeps many ids
 
 
 class Feed:
-    def __init__(self, stream: Stream, saved: State, *, incremental: bool) -> None:
+    def __init__(self, stream: Stream, saved: State, settings: Settings, *, incremental: bool) -> None:
+        if incremental and settings.end is not None:  # the state would move past objects that were left out
+            raise ConfigError(
+                f"The setting `end_date` is only for full refresh, and `{stream.name}` is synced incrementally. "
+                "Remove the setting, or change the stream's sync mode."
+            )
+        self._end = settings.end
         self.stream, self.saved, self.incremental = stream, saved, incremental
         self.state = state.load(saved, stream.name, stream.cursor)
         self.routes = list(stream.routes)
         self.error: Exception | None = None
         self.emitted: set[str] = set()  # only where a row could otherwise be reached twice
-        self._remembers = any(isinstance(step, Referenced) for route in self.routes for step in route.steps)
+        self._remembers = any(route.follows_references for route in self.routes)
         self._tracked = sum(len(kept.rows) for route in self.routes for kept in self.of(route).kept.values())
         self._checkpoint_at = 0.0
 
@@ -55,6 +63,8 @@ class Feed:
         if self._remembers:
             self.emitted.update(row.id for row in rows)
         root = family.root or self._stub(id=family.id, created=kept.created if kept else created)
+        if self._end is not None:  # a row can be younger than its root
+            rows = [row for row in rows if (row.get("created") or 0) < self._end]
         records = [self._record(row, root) for row in rows]
         if route.deletes:
             known = dict.fromkeys(kept.rows if kept else ()) | dict(former)

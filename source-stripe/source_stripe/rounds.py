@@ -81,4 +81,6 @@ def list_again(feed: Feed, route: Route, settings: Settings, now: int) -> None:
 
 def _list_from(feed: Feed, route: Route, settings: Settings, low: int) -> None:
     low = max(low, settings.start if route.root.obeys_start_date else 0)
-    feed.of(route).listing = [Span(low, pass_number=number) for number in range(len(route.root.passes))]
+    # A root that was created after the end can still name a row from before it.
+    high = None if settings.end is None or route.follows_references else settings.end - 1
+    feed.of(route).listing = [Span(low, high, pass_number=number) for number in range(len(route.root.passes))]

@@ -82,6 +82,10 @@ class Route:
     def asks_for_each_root(self) -> bool:
         return any(isinstance(step, Children) for step in self.steps)
 
+    @property
+    def follows_references(self) -> bool:
+        return any(isinstance(step, Referenced) for step in self.steps)
+
 
 @dataclass(frozen=True, eq=False)
 class Stream:

@@ -1,5 +1,6 @@
 """The source's settings, checked at the door."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +17,7 @@ class Settings:
     account_id: str | None
     url: str
     start: int
+    end: int | None  # the first second that is left out
     lookback: int
     widest_range: int | None
     workers: int
@@ -31,11 +33,16 @@ def read_settings(config: Mapping[str, Any]) -> Settings:
     key, start = settings.credential(config, "client_secret"), settings.moment(config, "start_date")
     if key.startswith("pk_"):
         raise ConfigError("The setting `client_secret` is a publishable key. Use a restricted or a secret key.")
+    end = settings.moment(config, "end_date")
+    first, stop = max(0, int(start.timestamp())) if start else 0, math.ceil(end.timestamp()) if end else None
+    if stop is not None and stop <= first:
+        raise ConfigError("The setting `end_date` is not after `start_date`, so nothing would be read. Correct one.")
     return Settings(
         key=key,
         account_id=config.get("account_id"),
         url=settings.api_url(config, "https://api.stripe.com"),
-        start=max(0, int(start.timestamp())) if start else 0,
+        start=first,
+        end=stop,
         lookback=int(config["lookback_window_days"]) * DAY,
         widest_range=int(config["slice_range"]) * DAY if "slice_range" in config else None,
         workers=int(config["num_workers"]),

@@ -70,6 +70,15 @@ connectionSpecification:
       minimum: 1
       group: advanced
       order: 6
+    end_date:
+      title: End date
+      description: >-
+        Objects created at or after this time (UTC) are not listed. For full refresh only: an incremental stream
+        refuses it. Left empty, there is no end.
+      type: string
+      examples: ["2024-04-01", "2024-04-01T14:00:00Z"]
+      group: advanced
+      order: 7
     api_url:
       title: API address
       description: A proxy to use in place of Stripe's own address. A scheme and a host only.
