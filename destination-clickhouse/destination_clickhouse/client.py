@@ -85,6 +85,19 @@ class Client:
         rows: list[Any] = self._retrying(lambda: self._driver.execute(statement, values or None))
         return rows
 
+    def stream(self, statement: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
+        """The column names and the rows of a user's own statement, which is never sent twice."""
+        self.query("SELECT 1")  # faults of the connection get their usual advice
+
+        def answer() -> Iterator[Any]:
+            try:
+                yield from self._driver.execute_iter(statement, with_column_types=True)
+            except faults.FAULTS as error:
+                raise faults.of_own_statement(error, self._settings) from None
+
+        rows = answer()
+        return [name for name, _ in next(rows, ())], rows
+
     def run(self, statement: str) -> None:
         """For a statement that can be run twice."""
         self.query(statement)

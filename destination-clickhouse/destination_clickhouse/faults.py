@@ -119,6 +119,19 @@ def give_up(fault: Passing, settings: Settings, situation: Situation) -> Failure
     )
 
 
+def of_own_statement(error: Exception, settings: Settings) -> Failure:
+    """Whoever wrote the statement gets the server's own words."""
+    if isinstance(error, errors.ServerException):
+        return Failure(f"ClickHouse says: {_words(error)} (code {error.code})")
+    if isinstance(error, errors.UnknownTypeError):
+        return Failure(f"The result cannot be read: {error.message}. Wrap that column in toString().")
+    return TransientError(f"The connection to ClickHouse at {settings.address} broke. The statement may have run.")
+
+
+def _words(error: errors.ServerException) -> str:
+    return str(error.message).partition("Stack trace")[0].removeprefix("DB::Exception: ").strip()
+
+
 def denied(grant: str, settings: Settings) -> ConfigError:
     return ConfigError(
         f"ClickHouse at {settings.address} denies the user `{settings.username}` a right that a sync needs. "
@@ -179,7 +192,7 @@ def _missing_grant(text: str) -> str | None:
 
 def _judge_answer(error: errors.ServerException, settings: Settings, has_rows: bool) -> Passing | Failure:
     subject = f"ClickHouse at {settings.address}"
-    text = error.message.partition("Stack trace")[0].removeprefix("DB::Exception: ").strip()
+    text = _words(error)
     if error.code in _PASSING:
         return Passing(_PASSING[error.code], BUSY)
     if error.code == _MEMORY_LIMIT:

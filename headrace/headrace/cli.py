@@ -1,43 +1,46 @@
-"""The `headrace` command."""
+"""The `headrace` command, and the ways in which it ends."""
 
 import os
+import signal
 import sys
-from pathlib import Path
+from typing import Any, NoReturn
 
 import click
 
 from connector_kit.errors import Failure
-from headrace.pipeline import load_pipeline
-from headrace.sync import sync_source
-from headrace.warehouse import open_warehouse
+from headrace import terminal
+from headrace.commands.check import check
+from headrace.commands.common import Interrupted
+from headrace.commands.init import init
+from headrace.commands.query import query
+from headrace.commands.serve import serve
+from headrace.commands.status import status
+from headrace.commands.sync import sync
+from headrace.exclusive import AlreadyRunning
 
 
-@click.group()
+class _Headrace(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of use
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup means it
+                signal.signal(number, _interrupt)
+        try:
+            return super().invoke(ctx)
+        except Failure as failure:
+            terminal.error(str(failure))
+            sys.exit(os.EX_TEMPFAIL if isinstance(failure, AlreadyRunning) else 1)
+        except Interrupted as interruption:
+            sys.exit(128 + interruption.signal)
+
+
+def _interrupt(number: int, _: object) -> NoReturn:
+    raise Interrupted(number)
+
+
+@click.group(cls=_Headrace, commands=[init, check, sync, status, query, serve])
 @click.version_option(package_name="headrace")
 def main() -> None:
-    """Move Amplitude and Stripe data into typed ClickHouse tables."""
-
-
-@main.command()
-@click.argument("file", type=click.Path(path_type=Path), default="pipeline.yaml")
-def sync(file: Path) -> None:
-    """Bring every source of the pipeline FILE up to date."""
-    failed = False
-    try:
-        pipeline = load_pipeline(file, os.environ)
-        with open_warehouse(pipeline.destination) as warehouse:
-            for source in pipeline.sources:
-                result = sync_source(source, warehouse, _log)
-                for stream, rows in result.rows.items():
-                    click.echo(f"{source.database}.{stream}: {rows:,} rows")
-                for error in result.errors:
-                    click.echo(f"Error: {source.name}: {error}", err=True)
-                    failed = True
-    except Failure as failure:
-        raise click.ClickException(str(failure)) from None
-    sys.exit(failed)
-
-
-def _log(level: str, text: str) -> None:
-    if level == "WARN":
-        click.echo(f"Warning: {text}", err=True)
+    """Move Amplitude and Stripe data into typed ClickHouse tables. Begin with `headrace init`."""

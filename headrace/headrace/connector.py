@@ -6,44 +6,41 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from subprocess import PIPE
 from typing import IO, Any
 
 from connector_kit.concurrency import background
 from connector_kit.errors import Failure
+from headrace import terminal
 
 Message = dict[str, Any]
 _STOP_SECONDS = 5
+_SHORTEST_SECRET = 4  # to hide a shorter one would garble every message
 
 
 class Connector:
-    """One run of one command. It is stopped when the `with` block ends, if it is still running."""
+    """One run of one command. Neither it nor a child of its own outlives the `with` block, or this process."""
 
-    def __init__(
-        self, label: str, command: Sequence[str], files: Mapping[str, object], log: Callable[[str, str], None]
-    ) -> None:
+    def __init__(self, label: str, command: Sequence[str], files: Mapping[str, object], secrets: Sequence[str]) -> None:
         """`files` become the options of their names: JSON files that leave nothing on disk."""
-        self.label, self._command, self._files, self._log = label, command, files, log
+        self._label, self._command, self._files, self._secrets = label, command, files, secrets
         self.errors: list[str] = []
         self._last_words = ""
         self._was_stopped = False
 
     def __enter__(self) -> "Connector":
         with ExitStack() as cleanup:
-            options = [
-                word
-                for name, value in self._files.items()
-                for word in (f"--{name}", cleanup.enter_context(_file(value)))
-            ]
-            pipe = subprocess.PIPE
+            words = list(self._command)
+            for name, value in self._files.items():
+                words += [f"--{name}", cleanup.enter_context(_file(value))]
             try:
                 # In its own session, so that Ctrl-C reaches only us and we stop things in order.
-                self._process = subprocess.Popen(
-                    [*self._command, *options], stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-                )
+                self._process = subprocess.Popen(words, stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True)
             except OSError as error:
-                raise Failure(f"{self.label} cannot be started: {error.strerror}. Check its `connector`.") from None
+                raise Failure(f"{self._label} cannot be started: {error.strerror}. Check its `connector`.") from None
+            cleanup.enter_context(_watchdog(self._process.pid))
             assert self._process.stdin and self._process.stdout and self._process.stderr
             self.stdin: IO[bytes] = self._process.stdin
             self.stdout: IO[bytes] = self._process.stdout
@@ -59,21 +56,24 @@ class Connector:
         return filter(None, map(self.hear, self.stdout))
 
     def hear(self, line: bytes) -> Message | None:
-        """Note a line's errors and logs, and return it as a message if it is one."""
+        """Note a line's errors, show its warnings, and return it as a message if it is one."""
         try:
             message: Message = json.loads(line)
-            if message["type"] == "LOG":
-                self._log(message["log"]["level"], message["log"]["message"])
+            if message["type"] == "LOG" and message["log"]["level"] == "WARN":
+                terminal.warn(f"{self._label}: {masked(message['log']['message'], self._secrets)}")
             elif message["type"] == "TRACE" and message["trace"]["type"] == "ERROR":
-                self.errors.append(message["trace"]["error"]["message"])
-        except (ValueError, KeyError, TypeError, RecursionError):
+                self.errors.append(masked(message["trace"]["error"]["message"], self._secrets))
+            elif message["type"] == "CONTROL":
+                terminal.warn(f"{self._label}: it asked to save new settings, such as a token. They are not saved.")
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             return None
         return message
 
     def _hear_all(self, stream: IO[bytes]) -> None:
         with stream:
             for line in stream:
-                self._last_words = line.decode(errors="replace").strip()[:300] or self._last_words
+                words = masked(line.decode(errors="replace"), self._secrets).strip()
+                self._last_words = words[:300] or self._last_words
 
     def wait(self) -> bool:
         """Whether it succeeded. If not, `errors` says why."""
@@ -81,8 +81,8 @@ class Connector:
         self._stderr.result()
         if code and not self.errors and not self._was_stopped:
             ending = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
-            self.errors.append(f"{self.label} {ending}. {self._last_words}".strip())
-        return code == 0
+            self.errors.append(f"The connector {ending}. {self._last_words}".strip())
+        return code == 0 and not self.errors and not self._was_stopped
 
     def stop(self) -> None:
         for number in (signal.SIGTERM, signal.SIGKILL):
@@ -91,6 +91,20 @@ class Connector:
                 with suppress(ProcessLookupError, subprocess.TimeoutExpired):
                     os.killpg(self._process.pid, number)
                     self._process.wait(_STOP_SECONDS)
+
+
+def masked(text: str, secrets: Sequence[str]) -> str:
+    """Our connectors hide their secrets themselves. Others may not."""
+    for secret in secrets:
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "****")
+    return text
+
+
+def _watchdog(group: int) -> subprocess.Popen[bytes]:
+    """Kills the process group once its input closes, which even a kill -9 of this process brings about."""
+    script = 'read -r _; kill -KILL "-$0" 2>/dev/null'
+    return subprocess.Popen(["/bin/sh", "-c", script, str(group)], stdin=PIPE, start_new_session=True)
 
 
 @contextmanager

@@ -34,6 +34,8 @@ class Node:
             if len(text) > _MOST_BYTES:
                 raise ConfigError(f"{path} is larger than 1 MiB, so it cannot be a pipeline file.")
             raw = yaml.compose(text, yaml.SafeLoader)
+        except FileNotFoundError:
+            raise ConfigError(f"There is no pipeline file {path}. Check the path, or run `headrace init`.") from None
         except OSError as error:
             raise ConfigError(f"The pipeline file {path} cannot be read: {error.strerror}. Check the path.") from None
         except yaml.MarkedYAMLError as error:
@@ -51,6 +53,10 @@ class Node:
     @property
     def is_list(self) -> bool:
         return isinstance(self.raw, yaml.SequenceNode)
+
+    @property
+    def is_mapping(self) -> bool:
+        return isinstance(self.raw, yaml.MappingNode)
 
     @property
     def is_blank(self) -> bool:
@@ -77,7 +83,7 @@ class Node:
         return [self._child(raw) for raw in self.raw.value]
 
     def pairs(self, what: str) -> list[tuple["Node", "Node"]]:
-        if not isinstance(self.raw, yaml.MappingNode):
+        if not self.is_mapping:
             raise self.error(f"{what} must be indented lines of the form `name: value`, with a space after the colon.")
         merged: dict[str, tuple[Node, Node]] = {}
         own: dict[str, tuple[Node, Node]] = {}
@@ -103,7 +109,7 @@ class Node:
         def convert(node: Node) -> Any:
             if next(budget, None) is None:
                 raise RecursionError
-            if isinstance(node.raw, yaml.MappingNode):
+            if node.is_mapping:
                 return {key.text("name"): convert(value) for key, value in node.pairs("this")}
             if node.is_list:
                 return [convert(item) for item in node.items()]

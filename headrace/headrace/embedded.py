@@ -144,7 +144,7 @@ class EmbeddedClickHouse:
         except BlockingIOError:
             return
         deadline, is_told = time.monotonic() + _STOP_SECONDS, False
-        while self._is_running() and time.monotonic() < deadline:
+        while self.is_running() and time.monotonic() < deadline:
             is_told = is_told or self._tell_to_stop()
             time.sleep(_POLL_SECONDS)
         if self.process:
@@ -159,7 +159,7 @@ class EmbeddedClickHouse:
         except (clickhouse_driver.errors.Error, OSError, EOFError):
             return False
 
-    def _is_running(self) -> bool:
+    def is_running(self) -> bool:
         with contextlib.suppress(BlockingIOError), _locked(self.folder / "lock", _ALONE):
             return False
         return True

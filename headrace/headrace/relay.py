@@ -1,24 +1,67 @@
-"""Carries a source's output to the destination in bulk. Only lines that are not records are parsed."""
+"""Carries a source's output to the destination in bulk. Records are counted, and only other lines are parsed."""
 
 import re
 from collections.abc import Callable
-from typing import IO
+from typing import IO, Protocol
+
+import msgspec
 
 from connector_kit.errors import Failure
-from connector_kit.lines import MAX_LINE_BYTES, LineTooLong, read_chunks, whole_lines
+from connector_kit.files import StreamId
+from connector_kit.lines import MAX_LINE_BYTES, LineTooLong, read_chunks, split_lines, whole_lines
 
-_RECORD = rb'\{"type": ?"RECORD"'
-_OTHER_LINE = re.compile(rb"\n(?!%b)([^\n]+)" % _RECORD)
-_FIRST_LINE = re.compile(rb"(?!%b)([^\n]+)" % _RECORD)
+# How our own sources begin every record of a stream. Any line that begins the same needs no second look.
+_OWN_START = re.compile(rb'\{"type":"RECORD","record":\{"stream":"\w+","emitted_at":(?=\d+,"data":)')
 
 
-def relay(source: IO[bytes], destination: IO[bytes], hear: Callable[[bytes], object]) -> None:
-    """Returns when the source's output ends. Raises BrokenPipeError if the destination goes first."""
+class _Record(msgspec.Struct):
+    stream: str
+    namespace: str | None = None
+
+
+class _Line(msgspec.Struct):
+    record: _Record | None = None
+
+
+_decode = msgspec.json.Decoder(_Line).decode
+
+
+class Listener(Protocol):
+    def records(self, stream: StreamId, count: int) -> None: ...
+
+    def other(self, line: bytes) -> None: ...
+
+
+def relay(source: IO[bytes], write: Callable[[bytes], object], listener: Listener) -> bytes:
+    """Returns what follows the last newline. That is a whole line only if the source ended well."""
     try:
         for text in whole_lines(read_chunks(source.fileno())):
-            for found in filter(None, (_FIRST_LINE.match(text), *_OTHER_LINE.finditer(text))):
-                hear(found[1])
-            destination.write(text)
-            destination.flush()
+            if text and not text.endswith(b"\n"):
+                return text
+            listen(text, listener)
+            write(text)
     except LineTooLong:
         raise Failure(f"The source wrote a line longer than {MAX_LINE_BYTES >> 20} MiB, which is the limit.") from None
+    return b""
+
+
+def listen(text: bytes, listener: Listener) -> None:
+    lines, index = split_lines(text), 0
+    while index < len(lines):
+        first, line = index, lines[index]
+        index += 1
+        if (record := _record_in(line)) is None:
+            listener.other(line)
+            continue
+        if own := _OWN_START.match(line):
+            start = own[0]
+            while index < len(lines) and lines[index].startswith(start):
+                index += 1
+        listener.records(StreamId(record.namespace or None, record.stream), index - first)
+
+
+def _record_in(line: bytes) -> _Record | None:
+    try:
+        return _decode(line).record
+    except (ValueError, RecursionError):
+        return None

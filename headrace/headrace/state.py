@@ -1,53 +1,100 @@
 """Keeps each stream's state beside its rows, in the table `_headrace_state` of the source's database."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, fields
 from datetime import UTC, datetime
+
+from msgspec import Raw
 
 from connector_kit import rawjson
 from connector_kit.files import StreamId
-from destination_clickhouse import design
+from destination_clickhouse import design, expressions
 from destination_clickhouse.catalog import Stream
 from destination_clickhouse.client import Client
 from destination_clickhouse.database import Database
 from destination_clickhouse.kinds import Simple
+from destination_clickhouse.sql import Statements
 from destination_clickhouse.table import EXTRACTED_AT
 
 TABLE = "_headrace_state"
 SHARED = StreamId(None, "")  # stands for a GLOBAL or LEGACY state, which covers all of a source's streams
 
+
+@dataclass(frozen=True)
+class Entry:
+    """What is remembered of one stream. Each field is a column."""
+
+    state: str = ""  # the message that the destination last echoed
+    mode: str = ""
+    generation: int = 0  # of the table that the state belongs to
+    is_replacing: bool = False  # that table is still being loaded, beside the old one
+    table: str = ""  # as SQL
+    relation: str = ""  # the one to query: that table, or its view
+    position: str = ""
+    outcome: str = ""  # of the last sync
+    synced_at: int = 0  # when a sync last succeeded, in Unix seconds
+
+
 _KEY = ("source", "namespace", "stream")
+_KINDS = {str: Simple.TEXT, int: Simple.INTEGER, bool: Simple.BOOLEAN}
+_COLUMNS = dict.fromkeys(_KEY, Simple.TEXT) | {field.name: _KINDS[type(field.default)] for field in fields(Entry)}
 _STREAM = Stream(
-    StreamId(None, TABLE), {(name,): Simple.TEXT for name in (*_KEY, "state")}, key=tuple((name,) for name in _KEY)
+    StreamId(None, TABLE), {(name,): kind for name, kind in _COLUMNS.items()}, key=tuple((name,) for name in _KEY)
 )
 
 
+def create_table(database: Database) -> None:
+    database.conform(TABLE, design.extend(_STREAM, database.find(TABLE)).table)
+
+
 class StateStore:
-    def __init__(self, client: Client, database: Database, source: str) -> None:
-        self._client, self._sql, self._source = client, database.sql, source
-        database.conform(TABLE, design.extend(_STREAM, database.find(TABLE)).table)
+    def __init__(self, client: Client, database: str, source: str) -> None:
+        self._client, self._sql, self._source = client, Statements(database), source
 
-    def load(self, streams: Collection[StreamId]) -> bytes:
-        """The state file for these streams."""
+    def load(self) -> dict[StreamId, Entry]:
+        table = self._sql.qualified(TABLE)
+        if self._client.query(f"EXISTS {table}") == [(0,)]:
+            return {}
         rows = self._client.query(
-            f"SELECT namespace, stream, state FROM {self._sql.qualified(TABLE)} FINAL WHERE source = %(source)s",
-            source=self._source,
+            f"SELECT {expressions.names(_COLUMNS)} FROM {table} FINAL WHERE source = %(source)s", source=self._source
         )
-        states = [state for namespace, name, state in rows if StreamId(namespace or None, name) in (*streams, SHARED)]
-        return f"[{','.join(states)}]".encode()
+        return {StreamId(namespace or None, name): Entry(*facts) for _, namespace, name, *facts in rows}
 
-    def save(self, states: Mapping[StreamId, bytes]) -> None:
+    def save(self, entries: Mapping[StreamId, Entry]) -> None:
+        """All or none."""
         now = datetime.now(UTC)
-        rows = [(self._source, stream.namespace or "", stream.name, state, now) for stream, state in states.items()]
+        rows = [(self._source, id.namespace or "", id.name, *astuple(entry), now) for id, entry in entries.items()]
         if rows:
-            self._client.insert_values(self._sql.insert(TABLE, (*_KEY, "state", EXTRACTED_AT)), rows)
+            self._client.insert_values(self._sql.insert(TABLE, (*_COLUMNS, EXTRACTED_AT)), rows)
 
 
-def echoed_state(line: bytes) -> tuple[StreamId, bytes, int]:
-    """From a STATE line: its stream, the state with every digit intact, and the number of records that it covers."""
+def to_keep(line: bytes) -> str:
+    """The state in a STATE line, with every digit intact."""
     state = rawjson.members(rawjson.members(line)["state"])
-    count = int(json.loads(bytes(state.pop("destinationStats")))["recordCount"])
-    state.pop("sourceStats", None)
-    position = json.loads(bytes(state.get("stream", rawjson.NULL)))
-    descriptor = position["stream_descriptor"] if position else {"name": SHARED.name}
-    return StreamId(descriptor.get("namespace") or None, descriptor["name"]), rawjson.join(state), count
+    return rawjson.join({name: value for name, value in state.items() if not name.endswith("Stats")}).decode()
+
+
+def is_legacy(state: str) -> bool:
+    return bool(state) and json.loads(state).get("type") in (None, "LEGACY") and "data" in json.loads(state)
+
+
+def state_file(states: list[str]) -> bytes:
+    """A source of the oldest kind expects its bare state."""
+    if legacy := next(filter(is_legacy, states), None):
+        return bytes(rawjson.members(legacy.encode())["data"])
+    return f"[{','.join(filter(None, states))}]".encode()
+
+
+def without_streams(state: str, streams: set[StreamId]) -> str:
+    """A GLOBAL state in which these streams start over."""
+
+    def is_kept(entry: bytes) -> bool:
+        descriptor = json.loads(entry)["stream_descriptor"]
+        return StreamId(descriptor.get("namespace") or None, descriptor["name"]) not in streams
+
+    message = rawjson.members(state.encode())
+    shared = rawjson.members(message["global"])
+    kept = filter(is_kept, map(bytes, rawjson.elements(shared["stream_states"])))
+    shared["stream_states"] = Raw(b"[%b]" % b",".join(kept))
+    return rawjson.join(message | {"global": Raw(rawjson.join(shared))}).decode()

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
-from importlib import resources
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from connector_kit import settings as kit_settings
+from connector_kit.errors import ConfigError
 from destination_clickhouse.client import Client
 from destination_clickhouse.database import Database
 from destination_clickhouse.settings import Settings, read_settings
+from headrace import specs
 from headrace.embedded import EmbeddedClickHouse
+from headrace.pipeline import Pipeline, Source, own_command
+from headrace.program import Program
 
 DATA_FOLDER = Path("headrace-data")
+_PACKAGE = "destination_clickhouse"
 
 
 @dataclass(frozen=True)
@@ -25,16 +27,30 @@ class Warehouse:
     client: Client
 
     def database(self, name: str) -> Database:
+        """It is created if it is missing."""
         return Database.open(self.client, self.settings, name)
+
+    def writer(self, source: Source) -> Program:
+        return Program(source.name, own_command(_PACKAGE), {**self.config, "database": source.database})
+
+    @contextmanager
+    def for_another_thread(self) -> Iterator["Warehouse"]:
+        with closing(Client(self.settings)) as client:
+            yield replace(self, client=client)
 
 
 @contextmanager
-def open_warehouse(destination: Mapping[str, Any] | None) -> Iterator[Warehouse]:
+def open_warehouse(pipeline: Pipeline, *, may_create: bool = False) -> Iterator[Warehouse]:
+    """Only a sync makes the embedded folder. To any other command, its absence means a wrong working directory."""
+    spec = specs.own_spec(_PACKAGE)
     with ExitStack() as cleanup:
-        if destination is None:
-            destination = cleanup.enter_context(EmbeddedClickHouse(DATA_FOLDER)).connection()
-        spec = yaml.safe_load((resources.files("destination_clickhouse") / "spec.yaml").read_bytes())
-        config = kit_settings.tidy(destination, spec["connectionSpecification"])
-        kit_settings.validate(config, spec["connectionSpecification"])
+        if pipeline.destination:
+            given = specs.read_config(pipeline.destination, spec, "`destination`")
+            specs.check_config(pipeline.destination, given, spec)
+        elif may_create or DATA_FOLDER.is_dir():
+            given = cleanup.enter_context(EmbeddedClickHouse(DATA_FOLDER)).connection()
+        else:
+            raise ConfigError(f"There is no {DATA_FOLDER.absolute()}. Run `headrace sync`, or go to where you ran it.")
+        config = kit_settings.tidy(given, spec)
         settings = read_settings(config)
         yield Warehouse(config, settings, cleanup.enter_context(closing(Client(settings))))

@@ -1,0 +1,26 @@
+from importlib import resources
+from pathlib import Path
+
+import click
+
+from connector_kit.errors import ConfigError
+from headrace import terminal
+from headrace.commands.common import USUAL_FILE, file_argument
+
+
+@click.command()
+@file_argument
+def init(file: Path) -> None:
+    """Write a commented pipeline FILE to start from."""
+    try:
+        with file.open("xb") as new:
+            new.write((resources.files("headrace") / "template.yaml").read_bytes())
+    except FileExistsError:
+        raise ConfigError(f"{file} exists already, and is left as it is. Give another name.") from None
+    except OSError as error:
+        raise ConfigError(f"{file} cannot be written: {error.strerror}. Give another path.") from None
+    named = "" if file == USUAL_FILE else f" {file}"
+    terminal.say(f"Wrote {file}. Remove any source that you do not use, and then:")
+    terminal.say("  export AMPLITUDE_API_KEY=... AMPLITUDE_SECRET_KEY=... STRIPE_API_KEY=...")
+    terminal.say(f"  headrace check{named}")
+    terminal.say(f"  headrace sync{named}")

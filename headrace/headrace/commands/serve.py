@@ -1,0 +1,36 @@
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from connector_kit.errors import ConfigError, Failure
+from headrace import terminal
+from headrace.commands.common import USUAL_FILE, Interrupted, file_argument, load
+from headrace.embedded import HOST, USER, EmbeddedClickHouse
+from headrace.warehouse import DATA_FOLDER
+
+_PORT = click.IntRange(0, 65535)
+
+
+@click.command()
+@file_argument
+@click.option("--http-port", type=_PORT, default=8123, show_default=True, help="For the SQL page and most BI tools.")
+@click.option("--port", type=_PORT, default=9000, show_default=True, help="For the native protocol.")
+def serve(file: Path, http_port: int, port: int) -> None:
+    """Keep the embedded ClickHouse up, for BI tools and its SQL page."""
+    if (file != USUAL_FILE or file.exists()) and load(file).destination:
+        raise ConfigError(f"{file} names a ClickHouse of its own, so there is nothing to serve. Connect to that one.")
+    with EmbeddedClickHouse(DATA_FOLDER, port=port, http_port=http_port) as server, suppress(Interrupted):
+        if {port, http_port} - {0, server.port, server.http_port}:
+            reason = "another program has it" if server.process else "the server was up already, for another command"
+            terminal.warn(f"A port differs from the one asked for: {reason}.")
+        terminal.say(f"Serving {server.folder} on this machine only. Stop with Ctrl-C.", "bold")
+        terminal.say(f"  SQL page  http://{HOST}:{server.http_port}/play?user={USER}")
+        terminal.say(f"  HTTP      {HOST}:{server.http_port}")
+        terminal.say(f"  Native    {HOST}:{server.port}")
+        terminal.say(f"  User      {USER}")
+        terminal.say(f"  Password  in {server.folder / 'password'}")
+        while server.is_running():
+            time.sleep(1)
+        raise Failure(f"The embedded ClickHouse has stopped. See {server.folder / 'server.log'}, and start it again.")

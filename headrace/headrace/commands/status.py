@@ -1,0 +1,40 @@
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from headrace import terminal
+from headrace.commands.common import file_argument, load
+from headrace.pipeline import Source
+from headrace.progress import moment
+from headrace.state import SHARED, StateStore
+from headrace.warehouse import DATA_FOLDER, Warehouse, open_warehouse
+
+
+@click.command()
+@file_argument
+def status(file: Path) -> None:
+    """Show each stream's rows, last sync and position."""
+    pipeline, rows = load(file), []
+    if pipeline.destination or DATA_FOLDER.is_dir():
+        with open_warehouse(pipeline) as warehouse:
+            rows = [row for source in pipeline.sources for row in _rows(source, warehouse)]
+    if rows:
+        terminal.show(terminal.table(("Stream", "Rows", "Last sync (UTC)", "Position", "Last run"), rows, right=(1,)))
+    else:
+        terminal.say("Nothing has been synced yet. Run `headrace sync`.")
+
+
+def _rows(source: Source, warehouse: Warehouse) -> Iterator[tuple[str, ...]]:
+    """Rows are counted as a query would see them: without duplicates, and without deleted ones."""
+    client = warehouse.client
+    entries = StateStore(client, source.database, source.name).load()
+    if not entries:
+        yield source.name, "", "never", "", ""
+    for stream in sorted(entries.keys() - {SHARED}, key=str):
+        entry = entries[stream]
+        exists = client.query(f"EXISTS {entry.table}") == [(1,)]
+        count = f"{client.query(f'SELECT count() FROM {entry.relation}')[0][0]:,}" if exists else "no table"
+        synced = moment(entry.synced_at) if entry.synced_at else "never"
+        refreshing = ", refreshing" if entry.is_replacing and entry.mode != "overwrite" else ""
+        yield f"{source.name}.{stream}", count, synced, entry.position, entry.outcome + refreshing

@@ -1,0 +1,74 @@
+import sys
+import time
+from collections.abc import Sequence
+from concurrent.futures import wait
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from connector_kit.concurrency import Pool
+from connector_kit.errors import Failure
+from headrace import display, plan, terminal
+from headrace.commands.common import Interrupted, file_argument, load
+from headrace.exclusive import only_sync_of
+from headrace.job import Job
+from headrace.progress import Outcome
+from headrace.warehouse import open_warehouse
+
+_SOURCES_AT_ONCE = 4
+
+
+@click.command()
+@file_argument
+@click.option("--refresh", metavar="STREAM", multiple=True, help="Read this stream anew, then swap its table.")
+def sync(file: Path, refresh: Sequence[str]) -> None:
+    """Bring every source of the pipeline FILE up to date.
+
+    Exit codes: 0 all is stored; 1 something failed; 75 a sync of this file is running already;
+    130 or 143 it was interrupted, and the next one resumes.
+    """
+    began, pipeline = time.monotonic(), load(file)
+    with only_sync_of(file), ExitStack() as cleanup:
+        surveys = plan.survey_all(pipeline.sources)
+        for name, why in surveys.failed.items():
+            terminal.error(f"{name}: {why}")
+        refreshed = plan.labels_to_refresh(surveys.ready, refresh)
+        warehouse = cleanup.enter_context(open_warehouse(pipeline, may_create=True))
+        warehouse.client.query("SELECT 1")  # so that a fault of the server is told once, not for each source
+        jobs = []
+        for each in surveys.ready:
+            try:
+                entries = plan.begin(each, warehouse, refreshed)
+                jobs.append(Job(each, entries, cleanup.enter_context(warehouse.for_another_thread())))
+            except Failure as failure:
+                terminal.error(f"{each.source.name}: {failure}")
+        streams = [progress for job in jobs for progress in job.progress.values()]
+        with display.showing(streams):
+            interruption = _run(jobs)
+    if streams:
+        display.summarise(streams, time.monotonic() - began)
+    for job in jobs:
+        for error in job.errors:
+            terminal.error(f"{job.survey.source.name}: {error}")
+    if interruption:
+        terminal.say("Interrupted. The next sync resumes from here.")
+        raise interruption
+    is_whole = len(jobs) == len(pipeline.sources) and all(each.outcome is Outcome.DONE for each in streams)
+    sys.exit(0 if is_whole and not any(job.errors for job in jobs) else 1)
+
+
+def _run(jobs: Sequence[Job]) -> Interrupted | None:
+    """The first interruption lets the destinations store what they have. A second one ends all at once."""
+    pool, interruption = Pool(_SOURCES_AT_ONCE), None
+    running = [pool.submit(job.run) for job in jobs]
+    try:
+        wait(running)
+    except Interrupted as first:
+        interruption = first
+        terminal.say("Stopping once the rows in hand are stored. Press Ctrl-C again to quit at once.")
+        for job in jobs:
+            job.stop()
+    for future in running:
+        future.result()
+    return interruption

@@ -1,0 +1,156 @@
+"""One source's sync: it is read into the destination, and each state that comes back is kept."""
+
+import threading
+import time
+from collections.abc import Mapping
+from concurrent.futures import wait
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from connector_kit.concurrency import background
+from connector_kit.errors import Failure
+from connector_kit.files import Descriptor, StreamId
+from headrace import plan, relay, state
+from headrace.plan import Survey
+from headrace.progress import Outcome, Progress, position
+from headrace.state import SHARED, Entry, StateStore
+from headrace.warehouse import Warehouse
+
+_SAVE_SECONDS = 1.0
+
+
+class Job:
+    def __init__(self, survey: Survey, entries: Mapping[StreamId, Entry], warehouse: Warehouse) -> None:
+        """`warehouse` must have a client that no other thread uses."""
+        self.survey, self._warehouse = survey, warehouse
+        self.errors: list[str] = []
+        self._streams = {stream.id: stream for stream in survey.streams}
+        self.progress = {id: Progress(survey.label(id), position=entries[id].position) for id in self._streams}
+        self._entries, self._saved = dict(entries), dict(entries)
+        self._store = StateStore(warehouse.client, survey.source.database, survey.source.name)
+        self._stopping = threading.Event()
+        catalog = [
+            stream.configured(entries[id].generation, replaces=entries[id].is_replacing)
+            for id, stream in self._streams.items()
+        ]
+        states = [entry.state for id, entry in entries.items() if id == SHARED or self._streams[id].is_incremental]
+        self._reader = survey.program.start("read", catalog={"streams": catalog}, state=state.state_file(states))
+        self._writer = warehouse.writer(survey.source).start("write", catalog={"streams": catalog})
+
+    def stop(self) -> None:
+        """From any thread. The source is stopped, and the destination stores what it has."""
+        self._stopping.set()
+
+    def run(self) -> None:
+        try:
+            self._record({id: replace(self._entries[id], outcome=Outcome.UNFINISHED) for id in self._streams})
+            is_stored = not self._stopping.is_set() and self._pipe()
+            self._conclude(is_stored)
+        except Failure as failure:
+            self.errors.append(str(failure))
+            for progress in self.progress.values():
+                progress.outcome = Outcome.FAILED
+
+    def _pipe(self) -> bool:
+        """Whether the destination succeeded."""
+        with self._writer as writer, self._reader as reader:
+            feeding, hearing = background(self._feed), background(self._hear_echoes)
+            saved_at = time.monotonic()
+            while wait([hearing], timeout=0.1).not_done:
+                if self._stopping.is_set():
+                    reader.stop()
+                if time.monotonic() - saved_at > _SAVE_SECONDS:
+                    self._record({})
+                    saved_at = time.monotonic()
+            hearing.result()
+            if not (is_stored := writer.wait()):
+                reader.stop()
+            feeding.result()
+        if not self._stopping.is_set():
+            self.errors += dict.fromkeys(reader.errors + writer.errors)
+        return is_stored
+
+    def _feed(self) -> None:
+        with suppress(BrokenPipeError), self._writer.stdin:
+            try:
+                last_line = relay.relay(self._reader.stdout, self._send, self)
+            except Failure as failure:
+                self.errors.append(str(failure))
+                self._reader.stop()
+                return
+            if self._reader.wait():
+                self._pass_on(last_line + b"\n")
+                self._pass_on(b"".join(_complete(id) for id, heard in self.progress.items() if not heard.ended_at))
+
+    def _pass_on(self, text: bytes) -> None:
+        relay.listen(text, self)
+        self._send(text)
+
+    def _send(self, text: bytes) -> None:
+        self._writer.stdin.write(text)
+        self._writer.stdin.flush()
+
+    def records(self, stream: StreamId, count: int) -> None:
+        if progress := self.progress.get(stream):
+            progress.add(count)
+
+    def other(self, line: bytes) -> None:
+        message = self._reader.hear(line) or {}
+        with suppress(KeyError, TypeError, ValueError):  # a stream outside the catalog, or a line of no known form
+            if message["type"] == "STATE":
+                progress = self.progress[_stream_of(message["state"]["stream"])]
+                progress.states_sent, progress.limited_at = progress.states_sent + 1, None
+            elif message["type"] == "TRACE":
+                status = message["trace"]["stream_status"]
+                self.progress[_stream_of(status)].hear(status)
+
+    def _hear_echoes(self) -> None:
+        for line in self._writer.stdout:
+            if (message := self._writer.hear(line)) and message["type"] == "STATE":
+                self._keep(message["state"], state.to_keep(line))
+
+    def _keep(self, echo: Mapping[str, Any], text: str) -> None:
+        if not echo.get("stream") or echo.get("type") == "GLOBAL":
+            self._entries[SHARED] = Entry(state=text)
+        elif stream := self._streams.get(_stream_of(echo["stream"])):
+            progress = self.progress[stream.id]
+            progress.states_echoed += 1
+            progress.stored += int(echo["destinationStats"]["recordCount"])
+            if stream.is_incremental:
+                progress.position = position(echo["stream"].get("stream_state"), stream.cursor)
+                self._entries[stream.id] = replace(self._entries[stream.id], state=text, position=progress.position)
+
+    def _record(self, changes: Mapping[StreamId, Entry]) -> None:
+        self._entries |= changes
+        entries = dict(self._entries)
+        self._store.save({id: entry for id, entry in entries.items() if entry != self._saved.get(id)})
+        self._saved = entries
+
+    def _conclude(self, is_stored: bool) -> None:
+        """The destination fails if any stream does, so the others are judged by their echoes and their tables."""
+        found = None if is_stored else plan.find_tables(self.survey, self._warehouse)
+        changes = {}
+        for id, progress in self.progress.items():
+            entry = self._entries[id]
+            is_in_place = found is None or (progress.is_vouched_for and found[id].generation == entry.generation)
+            if progress.status == "COMPLETE" and is_in_place:
+                progress.outcome, progress.stored = Outcome.DONE, progress.read
+                entry = replace(entry, is_replacing=False, synced_at=int(time.time()))
+            else:
+                progress.outcome = Outcome.INTERRUPTED if self._stopping.is_set() else Outcome.FAILED
+            changes[id] = replace(entry, outcome=progress.outcome)
+        self._record(changes)
+
+
+def _stream_of(body: Mapping[str, Any]) -> StreamId:
+    return msgspec.convert(body["stream_descriptor"], Descriptor).id
+
+
+def _complete(stream: StreamId) -> bytes:
+    """As Airbyte does, we vouch for the streams of a source that ended well without a word on them."""
+    status = {"stream_descriptor": stream._asdict(), "status": "COMPLETE"}
+    trace = {"type": "STREAM_STATUS", "emitted_at": time.time() * 1000, "stream_status": status}
+    return msgspec.json.encode({"type": "TRACE", "trace": trace}) + b"\n"

@@ -1,0 +1,54 @@
+"""A connector together with its settings, ready to be run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from connector_kit.errors import Failure
+from headrace import specs
+from headrace.connector import Connector, masked
+from headrace.pipeline import OWN_SOURCES, Source
+
+
+class ConnectorFailed(Failure):
+    """It concerns one source, so the others go on."""
+
+
+@dataclass(frozen=True)
+class Program:
+    label: str
+    command: tuple[str, ...]
+    config: Mapping[str, Any] | None = field(default=None, repr=False)
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+
+    def start(self, verb: str, **files: object) -> Connector:
+        settings = {} if self.config is None else {"config": self.config}
+        return Connector(self.label, (*self.command, verb), settings | files, self.secrets)
+
+    def ask(self, verb: str, member: str) -> Any:
+        """Run a command whose answer is one message, and return that member of it."""
+        with self.start(verb) as connector:
+            answers = [message[member] for message in connector.messages() if message.get(member)]
+            if connector.wait() and answers:
+                return answers[-1]
+        raise ConnectorFailed(" ".join(connector.errors) or f"It gave no answer to `{verb}`. Is it an Airbyte source?")
+
+    def check(self) -> None:
+        verdict = self.ask("check", "connectionStatus")
+        if verdict.get("status") != "SUCCEEDED":
+            raise ConnectorFailed(masked(str(verdict.get("message", "The check failed.")), self.secrets))
+
+    def discover(self) -> list[Mapping[str, Any]]:
+        return list(self.ask("discover", "catalog")["streams"])
+
+
+def source_program(source: Source) -> Program:
+    command, package = source.command(), OWN_SOURCES.get(source.kind)
+    if package:
+        spec = specs.own_spec(package)
+    else:
+        spec = Program(source.name, command).ask("spec", "spec")["connectionSpecification"]
+    config = specs.read_config(source.config, spec, "`config`") if source.config else {}
+    if package and source.config:
+        specs.check_config(source.config, config, spec, lenient=("request_time_range",))
+    return Program(source.name, command, config, tuple(specs.secrets_in(config, spec)))

@@ -1,0 +1,73 @@
+"""Prints a query's rows as a table, CSV or JSON. Every digit of a number is kept."""
+
+import csv
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
+from itertools import islice
+
+import msgspec
+
+from headrace import terminal
+
+Rows = Iterable[Sequence[object]]
+MOST_TABLE_ROWS = 1000
+
+
+def _plain(value: object) -> object:
+    """With only JSON's types. The driver gives bytes for a string that is not UTF-8."""
+    match value:
+        case None | bool() | int() | float() | str():
+            return value
+        case Decimal():
+            return msgspec.Raw(f"{value:f}")
+        case bytes():
+            return value.decode(errors="backslashreplace")
+        case dict():
+            return {_text(key): _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return list(map(_plain, value))
+    return str(value)
+
+
+def _text(value: object) -> str:
+    plain = str(value) if isinstance(value, float) else _plain(value)  # JSON has no NaN
+    return plain if isinstance(plain, str) else msgspec.json.encode(plain).decode()
+
+
+def print_table(names: Sequence[str], rows: Rows) -> None:
+    """Rows too wide for the screen are listed field by field."""
+    shown = list(islice(rows, MOST_TABLE_ROWS + 1))
+    is_cut, shown = len(shown) > MOST_TABLE_ROWS, shown[:MOST_TABLE_ROWS]
+    cells = [["NULL" if value is None else _text(value) for value in row] for row in shown]
+    numeric = {place for row in shown for place, value in enumerate(row) if type(value) in (int, float, Decimal)}
+    table = terminal.table(names, cells, right=numeric)
+    if cells and terminal.out.is_terminal and terminal.width_of(table) > terminal.out.width:
+        for number, row in enumerate(cells, 1):
+            terminal.say(f"Row {number}", "bold")
+            for name, cell in zip(names, row, strict=True):
+                terminal.say(f"  {name:{max(map(len, names))}}  {cell}")
+    else:
+        terminal.show(table)
+    if is_cut:
+        terminal.warn(f"Only the first {MOST_TABLE_ROWS:,} rows are shown. For all, add --format csv or --format json.")
+
+
+def print_csv(names: Sequence[str], rows: Rows) -> None:
+    clean = terminal.safe if sys.stdout.isatty() else str
+    writer = csv.writer(sys.stdout)
+    writer.writerow(map(clean, names))
+    writer.writerows(["" if value is None else clean(_text(value)) for value in row] for row in rows)
+
+
+def print_json(names: Sequence[str], rows: Rows) -> None:
+    """An array of objects, one to a line."""
+    separator = "["
+    for row in rows:
+        text = msgspec.json.encode(dict(zip(names, map(_plain, row), strict=True))).decode()
+        sys.stdout.write(f"{separator}\n{terminal.safe(text) if sys.stdout.isatty() else text}")
+        separator = ","
+    sys.stdout.write("[]\n" if separator == "[" else "\n]\n")
+
+
+FORMATS: dict[str, Callable[[Sequence[str], Rows], None]] = {"table": print_table, "csv": print_csv, "json": print_json}

@@ -1,0 +1,44 @@
+# A Headrace pipeline. Try it with `headrace check`, then run `headrace sync`.
+# ${NAME} is read from the environment, so this file holds no secret.
+
+# Each source goes into a database of its own name. Remove the ones that you do not use.
+sources:
+  amplitude:
+    connector: source-amplitude
+    config:
+      api_key: ${AMPLITUDE_API_KEY}
+      secret_key: ${AMPLITUDE_SECRET_KEY}
+      # data_region: EU Residency Server
+      # start_date: 2025-01-01  # without it, everything is read
+
+  stripe:
+    connector: source-stripe
+    config:
+      client_secret: ${STRIPE_API_KEY}  # a restricted key that may only read
+    # Without `streams` you get the usual ones. Write `streams: all`, or choose:
+    # streams:
+    #   - charges
+    #   - balance_transactions
+    #   - customers: overwrite  # or append_dedup, or append
+
+  # A second project is a second source.
+  # mobile:
+  #   connector: source-amplitude
+  #   database: amplitude_mobile
+  #   config:
+  #     api_key: ${MOBILE_API_KEY}
+  #     secret_key: ${MOBILE_SECRET_KEY}
+
+  # Any Airbyte source works too: give its path from this file, or its name on PATH.
+  # faker:
+  #   connector: ./faker-env/bin/source-faker
+  #   config:
+  #     count: 100
+
+# Without a destination, rows go to an embedded ClickHouse in ./headrace-data.
+# destination:
+#   host: abc123.eu-west-1.aws.clickhouse.cloud
+#   port: 9440  # the native port, not the HTTP one
+#   username: default
+#   password: ${CLICKHOUSE_PASSWORD}
+#   tls: true
