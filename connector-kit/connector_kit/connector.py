@@ -30,7 +30,7 @@ class KitConnector(Connector):
         """Raise a Failure unless a sync with these settings can work."""
 
     @abstractmethod
-    def run_command(self, args: Namespace, config: Mapping[str, Any]) -> bool:
+    def run_command(self, args: Namespace) -> bool:
         """Run a command other than spec and check. False means that it failed, and has said why."""
 
     @cached_property
@@ -46,6 +46,9 @@ class KitConnector(Connector):
         for key, meant in settings.likely_typos(config, self._settings_schema).items():
             log.warning("The config key `%s` is unknown and has no effect. Did you mean `%s`?", key, meant)
         return tidied
+
+    def load_config(self, args: Namespace) -> dict[str, Any]:
+        return self.configure(files.read_config(args.config))
 
     def check(self, logger: logging.Logger, config: Mapping[str, Any]) -> AirbyteConnectionStatus:
         try:
@@ -75,7 +78,7 @@ class KitConnector(Connector):
             elif args.command == "check":
                 protocol.write(protocol.message("CONNECTION_STATUS", connectionStatus=self._verdict(args)))
             else:
-                return self.run_command(args, self.configure(files.read_config(args.config)))
+                return self.run_command(args)
         except Exception as error:
             protocol.write(protocol.error(error))
             return False
@@ -83,7 +86,7 @@ class KitConnector(Connector):
 
     def _verdict(self, args: Namespace) -> dict[str, str]:
         try:
-            self.probe(self.configure(files.read_config(args.config)))
+            self.probe(self.load_config(args))
         except Failure as failure:
             return {"status": "FAILED", "message": protocol.printable(str(failure))}
         return {"status": "SUCCEEDED"}

@@ -59,13 +59,20 @@ class BatchSource(KitConnector, Source, Generic[S]):
     def probe(self, config: Mapping[str, Any]) -> None:
         self.connect(config, lambda: None).check()
 
-    def run_command(self, args: Namespace, config: Mapping[str, Any]) -> bool:
+    def run_command(self, args: Namespace) -> bool:
         if args.command == "discover":
+            self.load_config(args)
             protocol.write(self._catalog())
             return True
         widen_pipe(1)
+        catalog = files.read_catalog(args.catalog)
         try:
-            for lines in self.read_lines(config, files.read_catalog(args.catalog), files.read_state(args.state)):
+            config, states = self.load_config(args), files.read_state(args.state)
+        except Exception:  # the platform withholds our error, and a destination takes silence for a reset
+            protocol.write(b"".join(self._report_on(configured).opening() for configured in catalog))
+            raise
+        try:
+            for lines in self.read_lines(config, catalog, states):
                 protocol.write(lines)
         except StreamsFailed:
             return False
@@ -78,8 +85,8 @@ class BatchSource(KitConnector, Source, Generic[S]):
         reports, requests, unknown = {}, [], []
         for configured in catalog:
             stream_id, stream = configured.stream.id, known.get(configured.stream.name)
-            incremental = bool(stream and stream.cursor) and configured.sync_mode == "incremental"
-            reports[stream_id.name] = StreamReport(stream_id, incremental=incremental)
+            incremental = self._is_incremental(configured)
+            reports[stream_id.name] = self._report_on(configured)
             if stream:
                 requests.append(Request(stream, states.get(stream_id, {}) if incremental else {}, incremental))
             else:
@@ -98,6 +105,13 @@ class BatchSource(KitConnector, Source, Generic[S]):
             raise StreamsFailed from None
         if not all(report.is_complete for report in reports.values()):
             raise StreamsFailed
+
+    def _is_incremental(self, configured: ConfiguredStream) -> bool:
+        has_cursor = any(stream.cursor for stream in self.streams if stream.name == configured.stream.name)
+        return has_cursor and configured.sync_mode == "incremental"
+
+    def _report_on(self, configured: ConfiguredStream) -> StreamReport:
+        return StreamReport(configured.stream.id, incremental=self._is_incremental(configured))
 
     def _catalog(self) -> bytes:
         return protocol.message("CATALOG", catalog={"streams": [describe(stream) for stream in self.streams]})

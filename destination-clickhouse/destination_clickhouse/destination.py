@@ -35,8 +35,8 @@ class DestinationClickhouse(KitConnector, Destination):
     def probe(self, config: Mapping[str, Any]) -> None:
         check(read_settings(config))
 
-    def run_command(self, args: Namespace, config: Mapping[str, Any]) -> bool:
-        load(read_settings(config), files.read_catalog(args.catalog), stdin.chunks(), protocol.write)
+    def run_command(self, args: Namespace) -> bool:
+        load(read_settings(self.load_config(args)), files.read_catalog(args.catalog), stdin.chunks(), protocol.write)
         return True
 
     def write(
