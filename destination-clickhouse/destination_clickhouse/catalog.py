@@ -30,6 +30,7 @@ class Stream:
     cursor: Path | None = None
     generation: int = 0
     sync_id: int = 0
+    may_resume: bool = True  # false if the source sends every record again in every attempt
 
 
 def read_stream(configured: ConfiguredStream, *, enable_json: bool) -> Stream:
@@ -55,7 +56,8 @@ def read_stream(configured: ConfiguredStream, *, enable_json: bool) -> Stream:
         elif not kinds.is_scalar(fields[path]):  # ClickHouse cannot sort by a JSON column
             fields[path] = Simple.JSON_TEXT
     generation = configured.generation_id or 0
-    return Stream(source.id, fields, _mode(configured), key, cursor, generation, configured.sync_id or 0)
+    may_resume = configured.sync_mode == "incremental" or source.is_resumable is not False
+    return Stream(source.id, fields, _mode(configured), key, cursor, generation, configured.sync_id or 0, may_resume)
 
 
 def _properties(schema: object) -> dict[str, object]:

@@ -22,8 +22,7 @@ class Target:
         self._staging = side_name("load", place.table)
         self._cleared = side_name("cleared", place.table)
         found = database.find(self._name)
-        swapped_already = stream.mode is Mode.REFRESH and found and found.generation == stream.generation
-        self.is_staged = stream.mode is not Mode.ADD and not swapped_already
+        self.is_staged = stream.mode is not Mode.ADD and not (found and self._continues(found))
         for table in (self._name, self._staging):
             database.drop(side_name("rebuild", table))
         ready = self._prepare_staging(found) if self.is_staged else self._prepare_table(found)
@@ -47,6 +46,14 @@ class Target:
         """The next attempt throws this one's staged rows away, so no state may vouch for them yet."""
         return self.stream.mode is Mode.OVERWRITE
 
+    def _continues(self, table: Table) -> bool:
+        """Whether an earlier attempt at this refresh began the table.
+
+        An equal generation is not enough: a connection that is made again counts from the start.
+        """
+        stream = self.stream
+        return stream.mode is Mode.REFRESH and stream.may_resume and table.generation == stream.generation
+
     def _prepare_table(self, found: Table | None) -> Design:
         """After a swap the staging name holds the old rows, of a lower generation. A higher one is unfinished."""
         staged = self._database.find(self._staging)
@@ -66,7 +73,7 @@ class Target:
             self._database.conform(self._name, design.extend(self.stream, None).table)
         self._database.distribute(self._name)
         staged = self._database.find(self._staging)
-        if self.stream.mode is Mode.REFRESH and staged and staged.generation == self.stream.generation:
+        if staged and self._continues(staged):
             wanted = design.extend(self.stream, staged)
             self._database.conform(self._staging, wanted.table)
         else:
