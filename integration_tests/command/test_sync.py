@@ -1,0 +1,136 @@
+"""`headrace sync` with a source that is not ours: a saved state never outruns the rows, however a run ends."""
+
+import os
+import pty
+import signal
+from contextlib import suppress
+
+import pytest
+
+from integration_tests.command.scripted import TOKEN, position, records, state, wait_until
+
+RATE_LIMITED = {
+    "type": "TRACE",
+    "trace": {
+        "type": "STREAM_STATUS",
+        "stream_status": position(0) | {"status": "RUNNING", "reasons": [{"type": "RATE_LIMITED"}]},
+    },
+}
+
+
+def ids(db, table="things"):
+    return db.column(f"SELECT id FROM {table} ORDER BY id")
+
+
+def test_it_resumes_from_the_echoed_state_and_starts_over_if_the_table_is_dropped(shop, db):
+    first = shop.sync(*records(1, 2), state(2))
+    assert shop.given["config"] == {"token": TOKEN, "count": 7}
+    assert "shop.things: 2 rows, at 2\n" in first.stdout
+
+    shop.sync(*records(3), state(3), *records(4), '{"type":"RECORD","rec', 1, code=1)
+    assert shop.given["state"] == [state(2)["state"]]
+    assert shop.headrace("status").stdout.splitlines()[-1].split()[1::3] == ["4", "3"]
+
+    db.query("DROP TABLE things")
+    shop.sync(*records(1), state(1))
+    assert (shop.given["state"], ids(db, "things_current")) == ([], [1])
+
+
+def test_an_overwrite_needs_no_status_but_only_a_good_exit_replaces_the_table(shop, db):
+    shop.choose({"things": "overwrite"})
+    shop.sync(*records(1, 2))
+
+    died = shop.sync(3, code=1)
+    assert ids(db) == [1, 2]
+    assert "exited with code 3" in died.stderr and "0 rows, failed" in died.stdout
+
+    shop.sync(*records(5))
+    assert ids(db) == [5]
+
+
+def test_an_interrupted_refresh_keeps_the_old_rows_and_the_next_sync_finishes_it(shop, db):
+    shop.choose(["things", "more"])
+    shop.sync(*records(1, 2), state(2), *records(9, stream="more"), state(9, "more"))
+
+    with shop.hanging(*records(2), state(2), options=["--refresh", "things"]) as sync:
+        assert shop.given["state"] == [state(9, "more")["state"]]
+        sync.send_signal(signal.SIGINT)
+        assert sync.wait() == 130
+        assert "The next sync resumes" in sync.stdout.read()
+    assert ids(db) == [1, 2]
+
+    shop.sync(*records(3), state(3))
+    assert state(2)["state"] in shop.given["state"]
+    assert (ids(db), ids(db, "more")) == ([2, 3], [9])
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+def test_a_run_that_is_ended_before_its_first_message_empties_nothing_and_leaves_nothing(number, code, shop, db):
+    shop.choose({"things": "overwrite"})
+    shop.sync(*records(1))
+
+    with shop.hanging() as sync:
+        sync.send_signal(number)
+        assert sync.wait() == code
+
+    assert ids(db) == [1]
+    assert list((shop.folder / "tmp").iterdir()) == []
+
+
+def test_a_second_run_is_refused_even_if_the_file_was_saved_anew(shop):
+    with shop.hanging(RATE_LIMITED) as sync:
+        (shop.folder / "pipeline.yaml").rename(shop.folder / "pipeline.yaml~")
+        shop.choose(["things"])
+
+        second = shop.headrace("sync")
+
+        assert (second.returncode, "already running" in second.stderr) == (75, True)
+        assert sync.stdout.readline() == "shop.things: 0 read so far, 0/s, waiting for a rate limit\n"
+
+
+def test_a_terminal_gets_live_progress(shop):
+    ours, theirs = pty.openpty()
+    os.set_blocking(ours, False)
+    screen = bytearray()
+
+    def shows_all():
+        with suppress(BlockingIOError):
+            screen.extend(os.read(ours, 1 << 16))
+        return all(part in screen for part in (b"Rows/s", b"1,234", b"2025-03-10 12:00", b"rate limit"))
+
+    with shop.hanging(*records(*range(1234)), state(1741608000), RATE_LIMITED, stdout=theirs):
+        wait_until(shows_all)
+    os.close(ours), os.close(theirs)
+
+
+def test_one_stream_of_a_global_state_can_start_over(shop):
+    def shared(*positions):
+        return {"type": "GLOBAL", "global": {"shared_state": {"lsn": 2**70}, "stream_states": list(positions)}}
+
+    shop.choose(["things", "more"])
+    first = shop.sync(*records(1), {"type": "STATE", "state": shared(position(1), position(5, "more"))})
+    shop.sync(*records(1), options=["--refresh", "shop.things"])
+
+    assert "shop.things: 1 row\n" in first.stdout
+    assert shop.given["state"] == [shared(position(5, "more"))]
+
+
+def test_what_a_source_says_stays_text_and_shows_no_secret(shop):
+    text = f"[bold]\x1b[2J{TOKEN}"
+    error = {"type": "TRACE", "trace": {"type": "ERROR", "error": {"message": text}}}
+
+    done = shop.sync({"type": "LOG", "log": {"level": "WARN", "message": text}}, error, code=1)
+    checked = shop.headrace("check")
+
+    assert done.stderr == "Warning: shop: [bold]\\x1b[2J****\nError: shop: [bold]\\x1b[2J****\n"
+    assert (checked.returncode, checked.stderr) == (1, "Error: shop: ****?\n")
+    assert "ClickHouse: OK" in checked.stdout
+
+
+def test_a_mistake_stops_the_run_before_it_changes_anything(shop, db):
+    assert "Did you mean `things`?" in shop.sync(options=["--refresh", "thngs"], code=1).stderr
+    pipeline = shop.folder / "pipeline.yaml"
+    pipeline.write_text(pipeline.read_text().replace('"shop": {', '"a": {"connector": "./source"}, "shop": {'))
+
+    assert f"`a` and `shop` would both write to {db.name}.things" in shop.sync(code=1).stderr
+    assert db.tables() == []
