@@ -317,3 +317,12 @@ def test_a_quiet_stream_that_is_synced_daily_is_never_listed_again(stripe, clock
         clock.advance(days=1)
         output = read("customers", state=output).succeeded()
         assert [request.path for request in stripe.requests] == ["/v1/events"]
+
+
+def test_a_review_that_closes_in_a_gap_of_over_30_days_is_read_again(stripe, replicate):
+    review = stripe.create("review", open=True)["id"]
+    replica = replicate("reviews")
+
+    stripe.update(review, open=False)
+
+    replica.sync(days=31).assert_equal()

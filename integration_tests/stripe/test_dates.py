@@ -43,3 +43,16 @@ def test_an_incremental_stream_refuses_an_end_and_keeps_its_state(stripe, read):
     assert "`end_date` is only for full refresh, and `customers`" in output.failure("config_error")
     assert output.endings == {"customers": "INCOMPLETE", "usage_records": "COMPLETE"}
     assert {state["stream"]["stream_descriptor"]["name"] for state in output.states} == {"usage_records"}
+
+
+def test_an_earlier_start_brings_the_older_objects_and_a_later_one_lists_nothing(stripe, read):
+    streams = {"customers": "customer", "balance_transactions": "balance_transaction"}
+    made = {
+        stream: [stripe.create(kind, created=at)["id"] for at in (START - 1, START)] for stream, kind in streams.items()
+    }
+    first = read(*streams, start_date="2025-02-01").succeeded()
+
+    assert read(*streams, state=first, start_date="2025-02-02").succeeded().records() == []
+    earlier = read(*streams, state=first, start_date="2025-01-01").succeeded()
+    assert all(older in ids(earlier.records(stream)) for stream, (older, _) in made.items())
+    assert read(*streams, state=earlier, start_date="2025-01-01").succeeded().records() == []

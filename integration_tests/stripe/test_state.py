@@ -108,3 +108,13 @@ def test_no_request_spans_more_than_the_slice_range(stripe, clock, read):
     widths = [int(r.param("created[lte]") or clock.timestamp) - int(r.param("created[gte]")) for r in listings]
     assert ids(output.records()) == sorted(made)
     assert max(widths) < 7 * DAY
+
+
+def test_a_state_from_the_other_of_test_and_live_mode_is_refused(stripe, read):
+    """To carry on from it would skip all of this mode's history."""
+    first = read("customers").succeeded()
+    stripe.livemode = not stripe.livemode
+
+    output = read("customers", state=first, client_secret=stripe.restricted_key())
+
+    assert "Refresh the stream" in output.failure("config_error") and output.states == []

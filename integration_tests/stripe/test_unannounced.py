@@ -119,3 +119,24 @@ def test_more_pending_transactions_than_the_state_holds_all_settle(stripe, clock
         assert len(json.dumps(output.saved_state)) < 100_000
 
     assert {row["status"] for row in rows.values()} == {"available"}
+
+
+def test_more_unsettled_charges_than_the_state_holds_all_settle(stripe, clock, replicate):
+    made = [stripe.create("charge", status="succeeded", created=clock.timestamp - n)["id"] for n in range(1010)]
+    replica = replicate("charges")
+
+    for id in made:
+        stripe.update(id, event=None, balance_transaction="txn_1")
+
+    assert {row["balance_transaction"] for row in replica.sync().live("charges").values()} == {"txn_1"}
+
+
+def test_a_debit_that_takes_two_weeks_to_succeed_still_gets_its_balance_transaction(stripe, replicate):
+    charge = stripe.create("charge", status="pending", captured=True)["id"]
+    replica = replicate("charges").sync(days=14)
+    stripe.update(charge, status="succeeded")
+    replica.sync()
+
+    stripe.update(charge, event=None, balance_transaction="txn_1")
+
+    replica.sync().assert_equal()

@@ -30,6 +30,12 @@ class Feed:
         self._end = settings.end
         self.stream, self.saved, self.incremental = stream, saved, incremental
         self.state = state.load(saved, stream.name, stream.cursor)
+        if self.state.mode not in ("", settings.mode):  # to carry on would skip all of this mode's history
+            raise ConfigError(
+                f"The state of `{stream.name}` is from {self.state.mode} mode, and `client_secret` is a "
+                f"{settings.mode} key. Refresh the stream, or go back to a {self.state.mode} key."
+            )
+        self.state.mode = settings.mode
         self.routes = list(stream.routes)
         self.error: Exception | None = None
         self.emitted: set[str] = set()  # only where a row could otherwise be reached twice
@@ -82,7 +88,7 @@ class Feed:
         if route.follows(root, family.rows):
             if len(saved.kept) < (MOST_FOLLOWED_SINGLY if route.asks_for_each_root else MOST_FOLLOWED):
                 kept.checksum = objects.checksum(family.rows)
-            elif route.relist_days is None and kept.created is not None:
+            elif route.relist_days != 1 and kept.created is not None:  # a daily listing is soon enough
                 saved.unfollowed_from = min(kept.created, saved.unfollowed_from or kept.created)
         if route.track(root) and self._tracked + len(family.rows) <= MOST_TRACKED:
             kept.rows = [row.id for row in family.rows]

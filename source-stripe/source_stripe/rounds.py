@@ -52,7 +52,8 @@ def _plan(feed: Feed, route: Route, settings: Settings, now: int, since: int, *,
         kept.is_due = kept.checksum is not None
     starts = [start for start in (since if route.lists_new else None, saved.unfollowed_from) if start is not None]
     saved.retrieves, saved.unfollowed_from, saved.lists_whole = 0, None, False
-    if route.listed and (must_list or not saved.listed_at or _is_stale(feed, route, now)):
+    lacks_history = not saved.listed_at or settings.start < saved.listed_from
+    if route.listed and (must_list or lacks_history or _is_stale(feed, route, now)):
         list_again(feed, route, settings, now)
     elif starts:
         _list_from(feed, route, settings, min(starts))
@@ -74,13 +75,18 @@ def list_again(feed: Feed, route: Route, settings: Settings, now: int) -> None:
     """A kept root that the listing does not meet is then looked for, and may turn out deleted."""
     saved = feed.of(route)
     saved.listed_at, saved.lists_whole, saved.size = now, True, 0
+    saved.listed_from = _start(route, settings)
     for kept in saved.kept.values():
         kept.is_due = True
     _list_from(feed, route, settings, 0)
 
 
+def _start(route: Route, settings: Settings) -> int:
+    return settings.start if route.root.obeys_start_date else 0
+
+
 def _list_from(feed: Feed, route: Route, settings: Settings, low: int) -> None:
-    low = max(low, settings.start if route.root.obeys_start_date else 0)
+    low = max(low, _start(route, settings))
     # A root that was created after the end can still name a row from before it.
     high = None if settings.end is None or route.follows_references else settings.end - 1
     feed.of(route).listing = [Span(low, high, pass_number=number) for number in range(len(route.root.passes))]

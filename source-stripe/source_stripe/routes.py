@@ -68,7 +68,7 @@ class Route:
     # What else is true of it.
     listed: bool = True  # false if another route lists the same rows, and this one only hears of changes
     deletes: bool = False  # a row that has left its root, or whose root is gone, has been deleted
-    track: Test = never  # payloads may not show every row that this root loses, so their ids are kept
+    track: Test = never  # rows could leave this root, or it its list, with no event to show it: so their ids are kept
     optional: bool = False  # a key that cannot read the root merely gets fewer rows
 
     @property

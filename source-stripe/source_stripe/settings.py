@@ -27,6 +27,14 @@ class Settings:
     def is_restricted(self) -> bool:
         return self.key.startswith("rk_")
 
+    @property
+    def mode(self) -> str:
+        return _mode(self.key)
+
+
+def _mode(key: str) -> str:
+    return "test" if "_test_" in key else "live"
+
 
 def read_settings(config: Mapping[str, Any]) -> Settings:
     """`config` has been tidied and validated against the spec."""
@@ -46,5 +54,5 @@ def read_settings(config: Mapping[str, Any]) -> Settings:
         lookback=int(config["lookback_window_days"]) * DAY,
         widest_range=int(config["slice_range"]) * DAY if "slice_range" in config else None,
         workers=int(config["num_workers"]),
-        requests_per_second=config.get("call_rate_limit", 10 if "_test_" in key else 20),
+        requests_per_second=config.get("call_rate_limit", 10 if _mode(key) == "test" else 20),
     )

@@ -13,9 +13,8 @@ def _status(*statuses: str) -> Test:
     return lambda found: found.get("status") in statuses
 
 
-def _recent(test: Test) -> Test:
-    """Most intents that are not finished within a week were abandoned, and never will be."""
-    return lambda found: test(found) and found.read_at - (found.get("created") or 0) < 7 * DAY
+def _recent(test: Test, *, days: int) -> Test:
+    return lambda found: test(found) and found.read_at - (found.get("created") or 0) < days * DAY
 
 
 def _awaits_funds(charge: Object) -> bool:
@@ -33,11 +32,14 @@ def _has_unseen_items(subscription: Object) -> bool:
 
 
 def _is_unsettled(charge: Object) -> bool:
-    return _recent(_awaits_funds)(charge) or any(map(_OPEN_REFUND, charge.part("refunds").data))
+    """A bank debit or a late capture succeeds weeks after the charge is created. A released hold never does."""
+    days = 45 if charge.get("captured") else 7
+    return _recent(_awaits_funds, days=days)(charge) or any(map(_OPEN_REFUND, charge.part("refunds").data))
 
 
 _OPEN_REFUND = _status("pending", "requires_action")
-_UNFINISHED = _recent(lambda intent: intent.get("status") not in ("succeeded", "canceled"))
+# Most intents that are not finished within a week were abandoned, and never will be.
+_UNFINISHED = _recent(lambda intent: intent.get("status") not in ("succeeded", "canceled"), days=7)
 
 
 def _heard(root: Resource, *steps: Step, also: dict[str, str] | None = None, **facts: Any) -> Route:
@@ -102,7 +104,7 @@ _PAYMENTS = (
     _top("payment_links", r.PAYMENT_LINK),
     _top("early_fraud_warnings", r.EARLY_FRAUD_WARNING),
     Stream("reviews", "review", (
-        _heard(r.REVIEW),
+        _heard(r.REVIEW, track=lambda review: bool(review.get("open"))),  # one that closes in a gap leaves the list
         Route(r.REVIEW_CLOSED, (Referenced(r.REVIEW, ("data", "object")),), optional=True),  # closed ones are unlisted
     )),
 )
