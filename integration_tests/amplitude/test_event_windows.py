@@ -1,11 +1,14 @@
 """Windows adapt to the volume, and nothing is left on disk."""
 
 import threading
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 import psutil
 import pytest
 
+from connector_kit import http
+from connector_kit.retry import Patience
 from connector_kit.streams import Request
 from integration_tests.amplitude.exports import HOUR, START, is_export, upload_hourly, uuids, window, windows
 from integration_tests.fakes.server import Response
@@ -46,18 +49,75 @@ def test_a_window_that_times_out_is_split(amplitude, read):
     assert uuids(output.succeeded().records()) == uuids(amplitude.events)
 
 
+def test_a_window_whose_download_stalls_is_split(amplitude, read):
+    upload_hourly(amplitude, 24)
+    stall = Response(200, b"2\r\nPK\r\n", {"Transfer-Encoding": "chunked"})  # its last chunk never comes
+    amplitude.intercept = lambda r, handle: stall if is_export(r) and window(r)[1] == 24 else handle(r)
+
+    output = read(end_date="2025-03-01", request_timeout_seconds=1).succeeded()
+
+    assert (uuids(output.records()), sizes(amplitude)) == (uuids(amplitude.events), [12, 24, 12])
+
+
+def read_in_process(fake, **settings):
+    """So that a test can lower a limit. Returns the number of records, and the stream's error."""
+    source = SourceAmplitude()
+    reader = source.connect(source.configure(fake.config() | {"start_date": "2025-03-01"} | settings), print)
+    events = next(stream for stream in source.streams if stream.name == "events")
+    updates = [update for _, update in reader.read([Request(events, {}, incremental=True)])]
+    return sum(len(getattr(update, "records", ())) for update in updates), updates[-1].error
+
+
 def test_an_archive_too_large_for_the_spool_is_split(amplitude, monkeypatch):
     monkeypatch.setattr(api, "SPOOL_BYTES", 10_000)
     amplitude.quirks.chunked = True
     upload_hourly(amplitude, 24)
-    source = SourceAmplitude()
-    reader = source.connect(source.configure(amplitude.config() | {"start_date": "2025-03-01"}), print)
 
-    events = next(stream for stream in source.streams if stream.name == "events")
-    updates = list(reader.read([Request(events, {}, incremental=True)]))
-
-    assert sum(len(getattr(update, "records", ())) for _, update in updates) == 24
+    assert read_in_process(amplitude) == (24, None)
     assert sizes(amplitude)[:3] == [6, 12, 24]
+
+
+@pytest.mark.parametrize("is_noticed_by_http", [True, False])
+def test_a_window_whose_download_is_always_cut_is_split(is_noticed_by_http, amplitude, monkeypatch):
+    monkeypatch.setattr(http, "FAULTS", Patience(total=0, first=0.01))
+    upload_hourly(amplitude, 24)
+
+    def cut_long_downloads(request, handle):
+        response = handle(request)
+        if not is_export(request) or len(response.body) <= 10_000:
+            return response
+        return replace(response, **{"cut_after": 10_000} if is_noticed_by_http else {"body": response.body[:10_000]})
+
+    amplitude.intercept = cut_long_downloads
+
+    assert read_in_process(amplitude) == (24, None)
+
+
+def test_an_hour_that_keeps_timing_out_is_not_given_up_for_too_large(amplitude, monkeypatch):
+    """An outage looks the same, and to step over the hour then would lose it for nothing."""
+    monkeypatch.setattr(http, "FAULTS", Patience(total=0, first=0.01))
+    amplitude.export.times_out_above = 0
+    upload_hourly(amplitude, 1)
+
+    _, error = read_in_process(amplitude)
+
+    assert all(part in str(error) for part in ("2025-03-01 00:00 UTC", "Sync again", "S3", "2025-03-01T01:00:00Z"))
+
+
+def test_an_hour_that_never_answers_is_named(amplitude, monkeypatch):
+    monkeypatch.setattr(http, "FAULTS", Patience(total=0, first=0.01))
+    ended = threading.Event()
+
+    def hang_on_exports(request, handle):
+        if is_export(request):
+            ended.wait()
+        return handle(request)
+
+    amplitude.intercept = hang_on_exports
+    _, error = read_in_process(amplitude, request_time_range=1, request_timeout_seconds=1)
+    ended.set()
+
+    assert all(part in str(error) for part in ("no answer in time", "2025-03-01 00:00 UTC", "2025-03-01T01:00:00Z"))
 
 
 def test_windows_grow_again_when_volume_falls(amplitude, read):

@@ -37,6 +37,10 @@ class TooLarge(Exception):
     """Amplitude would not, or could not, export that many hours at once."""
 
 
+class TimedOut(TooLarge):
+    """The hours may be too large, or Amplitude may be having trouble."""
+
+
 class Api:
     def __init__(self, settings: Settings, on_rate_limit: Callable[[], None]) -> None:
         self._settings, self._on_rate_limit = settings, on_rate_limit
@@ -124,12 +128,20 @@ class Api:
             # A wrong address also answers 404, and must not pass for years without events.
             if response.status_code == 404 and (self._is_amplitude or "Raw data files" in response.text):
                 return None
-            if response.status_code == 400 or (response.status_code == 504 and divisible):
+            if response.status_code == 400:
                 raise TooLarge
             if response.status_code == 504:
-                raise Retry("HTTP 504", if_it_lasts=TooLarge())
+                raise TimedOut if divisible else Retry("HTTP 504", if_it_lasts=TimedOut())
             self._raise_for_refusal(_EXPORT, response)
-            return _spool(response, SPOOL_BYTES if divisible else HOUR_SPOOL_BYTES)
+            try:
+                file = _spool(response, SPOOL_BYTES if divisible else HOUR_SPOOL_BYTES)
+            except requests.ConnectionError:  # how requests reports a body that stalls
+                raise TimedOut if divisible else Retry("the download stalled", if_it_lasts=TimedOut()) from None
+            except requests.exceptions.ChunkedEncodingError:
+                file = None
+            if file is None:  # a proxy that cuts long downloads would cut this window in every sync
+                raise Retry("the archive is cut or damaged", if_it_lasts=TooLarge() if divisible else None)
+            return file
 
         return self._http.get(
             _EXPORT,
@@ -137,7 +149,7 @@ class Api:
             read,
             timeout=self._settings.timeout_seconds,
             gate=lambda: self._slots,
-            on_timeout=TooLarge() if divisible else None,
+            on_timeout=TimedOut() if divisible else None,
         )
 
     def _raise_for_refusal(self, path: str, response: requests.Response) -> None:
@@ -163,8 +175,8 @@ def _bounds(window: range) -> dict[str, str]:
     return {"start": hours.spell(window[0]), "end": hours.spell(window[-1])}
 
 
-def _spool(response: requests.Response, most_bytes: int) -> IO[bytes]:
-    """A zip's index is at its end, so nothing can be read before all of it is here."""
+def _spool(response: requests.Response, most_bytes: int) -> IO[bytes] | None:
+    """A zip's index is at its end, so nothing can be read before all of it is here. None if it is damaged."""
     if int(response.headers.get("Content-Length", 0)) > most_bytes:
         raise TooLarge
     with ExitStack() as unless_kept:
@@ -177,7 +189,7 @@ def _spool(response: requests.Response, most_bytes: int) -> IO[bytes]:
             if file.tell() > most_bytes:
                 raise TooLarge
         if not _is_whole_zip(file):
-            raise Retry("the archive is damaged")
+            return None
         unless_kept.pop_all()
         return file
 

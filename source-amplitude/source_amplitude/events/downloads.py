@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import IO
 
 from connector_kit.concurrency import background
-from connector_kit.errors import ConfigError
+from connector_kit.errors import ConfigError, TransientError
 from source_amplitude import hours
-from source_amplitude.api import TooLarge
+from source_amplitude.api import TimedOut, TooLarge
 from source_amplitude.events.sizing import Sizing
 from source_amplitude.refusals import BeforeCutoff
 
@@ -36,9 +36,16 @@ class Downloads:
             download, window = self._start(0), self._spans[0].hours
             try:
                 archive = download.result()
-            except TooLarge:
+            except TooLarge as refusal:
+                if len(window) == 1:
+                    raise _too_large(window[0], refusal) from None
                 self._split(window)
                 continue
+            except TransientError as fault:
+                if len(window) > 1 or fault.ends_sync:
+                    raise
+                advice = f"If only {hours.describe(window[0])} keeps failing, it may be too large."
+                raise TransientError(f"{fault} {advice} {_step_over(window[0])}") from None
             except BeforeCutoff as cutoff:
                 yield self._skip_to(cutoff), None
                 continue
@@ -74,12 +81,6 @@ class Downloads:
             index += 1
 
     def _split(self, window: range) -> None:
-        if len(window) == 1:
-            raise ConfigError(
-                f"Amplitude will not export {hours.describe(window[0])}: that one hour exceeds its size limit. "
-                "Export it through Amplitude's Amazon S3 integration, then set `start_date` to "
-                f"{hours.iso(window.stop)} to go on. All earlier hours are saved."
-            )
         self._spans[0] = _Span(window, self._sizing.refused(len(window)))
         log.info("%d hours from %s are too much at once. Splitting.", len(window), hours.describe(window[0]))
 
@@ -92,3 +93,20 @@ class Downloads:
         remaining = (range(max(span.hours.start, first), span.hours.stop) for span in self._spans)
         self._spans = [_Span(span) for span in remaining if span]
         return range(start, stop)
+
+
+def _too_large(hour: int, refusal: TooLarge) -> ConfigError:
+    """An outage also times out, and to step over the hour then would lose it for nothing."""
+    cause = (
+        "keeps timing out. Sync again later. If it stays so, the hour is too large"
+        if isinstance(refusal, TimedOut)
+        else "exceeds its size limit"
+    )
+    return ConfigError(f"Amplitude will not export {hours.describe(hour)}: that one hour {cause}. {_step_over(hour)}")
+
+
+def _step_over(hour: int) -> str:
+    return (
+        "Export it through Amplitude's Amazon S3 integration, then set `start_date` to "
+        f"{hours.iso(hour + 1)} to go on. All earlier hours are saved."
+    )
