@@ -5,7 +5,7 @@ UV := $(BIN)/uv
 INSTALLED := .venv/installed
 FOREIGN := $(patsubst integration_tests/environments/%.txt,.venvs/%/installed,$(wildcard integration_tests/environments/*.txt))
 
-.PHONY: demo test lint bench constraints
+.PHONY: demo test lint bench images test-images constraints
 
 demo: $(INSTALLED)
 	@$(BIN)/python -m examples.demo
@@ -20,6 +20,15 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.end_to_end
+
+# See docker/README.md.
+images test-images: export CONTAINER_ENGINE ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo buildah)
+
+images:
+	docker/build.sh
+
+test-images: images $(INSTALLED)
+	$(BIN)/pytest docker
 
 # Run after changing the dependencies in pyproject.toml.
 constraints: $(UV)
