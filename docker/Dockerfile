@@ -4,8 +4,6 @@ ARG BASE_IMAGE=python:3.11-slim-bookworm
 FROM ${BASE_IMAGE} AS dependencies
 WORKDIR /build
 COPY pyproject.toml constraints.txt ./
-# lz4 3.0.1 is the newest that clickhouse-driver allows on PyPy. It has no wheel, and a slim base has no compiler.
-RUN sed -i 's/^lz4==3.0.1$/lz4==4.4.5/' constraints.txt
 # The two optional secrets tell pip of a mirror (see build.sh). A build argument would show a password in its URL.
 RUN --mount=type=secret,id=pip.conf,target=/etc/pip.conf --mount=type=secret,id=pip.pem \
     python3 -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" \

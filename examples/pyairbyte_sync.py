@@ -7,8 +7,8 @@ PyAirbyte needs an environment of its own, and finds the connectors on PATH:
     .venvs/pyairbyte/bin/python examples/pyairbyte_sync.py source-stripe \
         secrets/stripe.json secrets/clickhouse.json customers charges
 
-The cache is off unless asked for, because it alters data: it drops a timestamp's offset, respells field names
-such as `appId`, and shifts `_airbyte_extracted_at` unless TZ is UTC.
+The cache is off unless asked for, because it alters data: it drops a timestamp's offset,
+and shifts `_airbyte_extracted_at` unless TZ is UTC.
 """
 
 import argparse

@@ -33,6 +33,7 @@ class CatalogStream(Descriptor):
     json_schema: dict[str, Any] = {}
     default_cursor_field: list[str] | None = None
     source_defined_primary_key: list[list[str]] | None = None
+    supported_sync_modes: list[str] | None = None
     is_resumable: bool | None = None
 
 

@@ -56,7 +56,9 @@ def read_stream(configured: ConfiguredStream, *, enable_json: bool) -> Stream:
         elif not kinds.is_scalar(fields[path]):  # ClickHouse cannot sort by a JSON column
             fields[path] = Simple.JSON_TEXT
     generation = configured.generation_id or 0
-    may_resume = configured.sync_mode == "incremental" or source.is_resumable is not False
+    # PyAirbyte configures every stream as incremental, even one that cannot be.
+    is_incremental = configured.sync_mode == "incremental" and source.supported_sync_modes != ["full_refresh"]
+    may_resume = is_incremental or source.is_resumable is not False
     return Stream(source.id, fields, _mode(configured), key, cursor, generation, configured.sync_id or 0, may_resume)
 
 

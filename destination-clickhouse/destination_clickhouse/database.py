@@ -11,7 +11,7 @@ from destination_clickhouse.client import Client
 from destination_clickhouse.native import Block
 from destination_clickhouse.settings import Settings
 from destination_clickhouse.sql import DISTRIBUTED_COMMENT, VIEW_COMMENT, Statements, view_comment
-from destination_clickhouse.table import Table
+from destination_clickhouse.table import GENERATION_ID, Table
 
 log = logging.getLogger("airbyte")
 
@@ -93,6 +93,10 @@ class Database:
 
     def has_rows(self, name: str) -> bool:
         return bool(self._client.query(self.sql.has_rows(name)))
+
+    def oldest_generation(self, name: str) -> int:
+        [(generation,)] = self._client.query(f"SELECT min({GENERATION_ID}) FROM {self.sql.qualified(name)}")
+        return int(generation)
 
     def count_replicas(self, name: str) -> int:
         [(count,)] = self._client.query(

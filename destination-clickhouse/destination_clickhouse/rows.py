@@ -69,7 +69,10 @@ class RowEncoder:
         parents = {feed.path[:1] for feed in feeds if len(feed.path) > 1}
         self._columns = [_ColumnPlan.of(feed, is_parent=feed.path in parents) for feed in feeds]
         self._top = [column for column in self._columns if len(column.feed.path) == 1]
-        self._row, self._decode = _line_decoder(stream, self._top)
+        spellings = {column.feed.path[0]: _as_cached(column.feed.path[0]) for column in self._top}
+        self._respelled = {name: cached for name, cached in spellings.items() if cached not in spellings}
+        refused = [EXTRACTED_AT] if self._respelled and EXTRACTED_AT not in spellings else []
+        self._row, self._decode = _line_decoder(stream, self._top, refused)
         self._pending: list[Any] = []  # records that are decoded, and not yet in the block
         self._changes: defaultdict[int, list[bytes]] = defaultdict(list)  # by position among the pending
         self._encoded = 0
@@ -89,7 +92,10 @@ class RowEncoder:
         return True
 
     def add_carefully(self, record: messages.Record) -> None:
-        raws = ((column, record.data.get(column.feed.path[0], NULL)) for column in self._top)
+        data = record.data
+        if EXTRACTED_AT in data:
+            data = {name: data[cached] for name, cached in self._respelled.items() if cached in data} | data
+        raws = ((column, data.get(column.feed.path[0], NULL)) for column in self._top)
         row = [self._fit(column, raw, len(self._pending)) if column.decoded else raw for column, raw in raws]
         emitted_at = _lenient(record.emitted_at, _EMITTED_AT, time.time_ns() // 1_000_000)
         self._pending.append(
@@ -102,7 +108,7 @@ class RowEncoder:
         if not count:
             return 0
         transposed = zip(*[astuple(record.data) for record in self._pending], strict=True)
-        fields = {column.feed.path[0]: cells for column, cells in zip(self._top, transposed, strict=True)}
+        fields = {column.feed.path[0]: cells for column, cells in zip(self._top, transposed, strict=False)}
         for column in self._columns:
             cells: Sequence[Any] = fields[column.feed.path[0]]
             for name in column.feed.path[1:]:
@@ -168,13 +174,18 @@ class RowEncoder:
         return metas
 
 
-def _line_decoder(stream: Stream, top: Sequence[_ColumnPlan]) -> tuple[Any, Callable[[bytes], Any]]:
-    """The struct that holds one row, and a decoder of this stream's RECORD lines and no others."""
-    names = {f"f{index}": column.feed.path[0] for index, column in enumerate(top)}
-    fields = [
-        (slot, columns.DECODED[column.feed.kind], None) if column.decoded else (slot, Raw, NULL)
-        for slot, column in zip(names, top, strict=True)
-    ]
+def _as_cached(name: str) -> str:
+    """PyAirbyte's cache respells names like this. It also adds `_airbyte_extracted_at`, which gives it away."""
+    return re.sub(r"^(?=[0-9])|[^a-z0-9]", "_", name.lower())
+
+
+def _line_decoder(
+    stream: Stream, top: Sequence[_ColumnPlan], refused: Sequence[str]
+) -> tuple[Any, Callable[[bytes], Any]]:
+    """The struct that holds one row, and a decoder of this stream's RECORD lines that lack the `refused` fields."""
+    shapes = [(columns.DECODED[column.feed.kind], None) if column.decoded else (Raw, NULL) for column in top]
+    names = {f"f{index}": name for index, name in enumerate([*(column.feed.path[0] for column in top), *refused])}
+    fields = [(slot, *shape) for slot, shape in zip(names, shapes + [(None, None)] * len(refused), strict=True)]
     if any(map(_UNNAMEABLE.search, (*names.values(), str(stream.id)))):
         return msgspec.defstruct("Row", fields, gc=False), _refuse
     row = msgspec.defstruct("Row", fields, rename=names, gc=False)

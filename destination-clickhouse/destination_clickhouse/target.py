@@ -22,7 +22,7 @@ class Target:
         self._staging = side_name("load", place.table)
         self._cleared = side_name("cleared", place.table)
         found = database.find(self._name)
-        self.is_staged = stream.mode is not Mode.ADD and not (found and self._continues(found))
+        self.is_staged = stream.mode is not Mode.ADD and not self._continues(self._name)
         for table in (self._name, self._staging):
             database.drop(side_name("rebuild", table))
         ready = self._prepare_staging(found) if self.is_staged else self._prepare_table(found)
@@ -46,13 +46,15 @@ class Target:
         """The next attempt throws this one's staged rows away, so no state may vouch for them yet."""
         return self.stream.mode is Mode.OVERWRITE
 
-    def _continues(self, table: Table) -> bool:
+    def _continues(self, name: str) -> bool:
         """Whether an earlier attempt at this refresh began the table.
 
         An equal generation is not enough: a connection that is made again counts from the start.
         """
-        stream = self.stream
-        return stream.mode is Mode.REFRESH and stream.may_resume and table.generation == stream.generation
+        stream, table = self.stream, self._database.find(name)
+        if not (table and stream.mode is Mode.REFRESH and stream.may_resume):
+            return False
+        return (table.generation if table.mark else self._database.oldest_generation(name)) == stream.generation
 
     def _prepare_table(self, found: Table | None) -> Design:
         """After a swap the staging name holds the old rows, of a lower generation. A higher one is unfinished."""
@@ -62,6 +64,8 @@ class Target:
             stored = {c.field: kind for c in staged.columns.values() if c.field and (kind := kinds.from_column(c.type))}
             found = design.extend(replace(self.stream, fields={**self.stream.fields, **stored}), found).table
         wanted = design.extend(self.stream, found)
+        if self.stream.mode is Mode.REFRESH:  # a table of Airbyte's has its generation only in its rows
+            wanted = replace(wanted, table=design.at_generation(wanted.table, self.stream.generation))
         self._database.conform(self._name, wanted.table)
         if unfinished:
             self._database.absorb(self._staging, self._name)
@@ -73,7 +77,7 @@ class Target:
             self._database.conform(self._name, design.extend(self.stream, None).table)
         self._database.distribute(self._name)
         staged = self._database.find(self._staging)
-        if staged and self._continues(staged):
+        if self._continues(self._staging):
             wanted = design.extend(self.stream, staged)
             self._database.conform(self._staging, wanted.table)
         else:

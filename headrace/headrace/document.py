@@ -40,6 +40,8 @@ class Node:
             raise ConfigError(f"The pipeline file {path} cannot be read: {error.strerror}. Check the path.") from None
         except yaml.MarkedYAMLError as error:
             problem = "a tab, where YAML needs spaces" if "'\\t'" in str(error.problem) else "not valid YAML"
+            if "\N{NO-BREAK SPACE}".encode() in text:
+                problem += ", perhaps because the file holds no-break spaces from a web page"
             advice = "Check the indentation, and put quotes around a value that holds : # * @ or a bracket."
             raise ConfigError(f"{_place(path, error.problem_mark)}: this is {problem}. {advice}") from None
         except yaml.YAMLError:

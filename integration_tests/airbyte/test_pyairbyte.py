@@ -148,7 +148,6 @@ class TestAmplitudeWithoutTheCacheAndThenWith:
 
         assert cached.values("events", "uuid") == sorted((event["uuid"],) for event in old + new)
 
-    @pytest.mark.xfail(strict=True, reason="the cache sends `$insert_id` as `_insert_id`, which the catalog lacks")
     def test_fields_that_the_cache_renames_keep_their_values(self, history):
         (direct, _), (cached, new) = history
         stored = {row["uuid"]: row["_insert_id"] for row in cached.rows["events"]}

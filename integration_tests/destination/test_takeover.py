@@ -54,6 +54,26 @@ def test_airbytes_table_is_taken_over_with_its_rows_and_types(definition, entry,
     assert json.loads(row["_airbyte_meta"])["changes"][0]["original"] == '"2024-02-01T00:00:00.123456Z"'
 
 
+def test_a_refresh_at_the_generation_of_its_rows_adds_to_them(db):
+    """PyAirbyte asks for a refresh at generation 1 in every sync, though it sends only what is new."""
+    as_airbyte_left_it(db, DEDUPED.replace("UInt32", "UInt32 DEFAULT 1"))
+
+    for _ in range(2):
+        write(db, deduped(fields=FIELDS, generation_id=1, minimum_generation_id=1), NEW, status("COMPLETE")).succeeded()
+
+    assert db.column("SELECT Line_No FROM things_current ORDER BY id") == ["old", "new"]
+
+
+def test_an_overwrite_that_is_called_incremental_does_not_add_to_the_last(db):
+    entry = stream(fields=FIELDS, mode="overwrite", generation_id=1, minimum_generation_id=1)
+    entry["stream"] |= {"supported_sync_modes": ["full_refresh"], "is_resumable": False}
+
+    for _ in range(2):
+        write(db, entry | {"sync_mode": "incremental"}, NEW, status("COMPLETE")).succeeded()
+
+    assert db.column("SELECT Line_No FROM things") == ["new"]
+
+
 def test_its_key_and_cursor_become_nullable_when_a_null_arrives(db):
     as_airbyte_left_it(db, DEDUPED)
 
