@@ -1,0 +1,1 @@
+"""Views that turn landed Amplitude and Stripe tables into answers. Each is one SELECT in `sql/`."""

@@ -1,0 +1,124 @@
+"""Puts models on a server, and keeps them fresh. Only what bears our mark is ever replaced."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from connector_kit.errors import Failure
+from connector_kit.files import StreamId
+from destination_clickhouse import expressions
+from destination_clickhouse.database import Database
+from destination_clickhouse.expressions import name
+from destination_clickhouse.sql import Statements
+from destination_clickhouse.table import EXTRACTED_AT
+from headrace.models.catalog import MARK, Choices, Kind, Model, Relation, on_cluster
+from headrace.pipeline import Pipeline
+from headrace.state import StateStore
+from headrace.warehouse import Warehouse
+
+
+@dataclass(frozen=True)
+class Outcome:
+    model: Model
+    problem: str = ""  # why it was not installed
+    has_failed: bool = False  # rather than been skipped
+
+
+def script(models: Sequence[Model], choices: Choices) -> str:
+    """For someone to run by hand. It cannot know whose a name is, so it replaces nothing."""
+    rows = {stream: stream.place[f"{stream.base}_current"].sql for model in models for stream in model.streams.values()}
+    statements = (
+        model.statement(choices, rows, Statements(model.target.place.database), replaces=False) for model in models
+    )
+    return "\n".join(f"{statement};\n" for statement in statements)
+
+
+def install(models: Sequence[Model], choices: Choices, warehouse: Warehouse) -> Iterator[Outcome]:
+    streams = {stream for model in models for stream in model.streams.values()}
+    databases = {
+        each: warehouse.database(each)
+        for each in {stream.place.database for stream in streams}
+        if warehouse.client.query(f"EXISTS DATABASE {name(each)}") == [(1,)]
+    }
+    rows = {
+        stream: _current_rows(stream, database)
+        for stream in streams
+        if (database := databases.get(stream.place.database)) and _is_synced(stream, database, warehouse)
+    }
+    outcomes: dict[Relation, Outcome] = {}
+    for model in models:
+        if missing := sorted(str(stream) for stream in model.streams.values() if stream not in rows):
+            outcome = Outcome(model, f"not synced yet: {', '.join(missing)}")
+        elif blocked := [outcomes[part] for part in model.parts.values() if outcomes[part].problem]:
+            outcome = Outcome(model, blocked[0].problem, blocked[0].has_failed)
+        else:
+            outcome = _install_one(model, choices, rows, databases[model.target.place.database], warehouse)
+        outcomes[model.target] = outcome
+        yield outcome
+
+
+def refresh_models(pipeline: Pipeline, warehouse: Warehouse) -> None:
+    """Bring the installed materialized views up to date, and wait for them. With none installed, it does nothing.
+
+    They have a schedule, but the embedded server is seldom up when it is due.
+    """
+    for database in dict.fromkeys(source.database for source in pipeline.sources):
+        for (view,) in warehouse.client.query(
+            "SELECT name FROM system.tables "
+            "WHERE database = %(database)s AND engine = 'MaterializedView' AND comment = concat(%(mark)s, name)",
+            database=database,
+            mark=MARK,
+        ):
+            try:
+                _run(warehouse, *_refresh(f"{name(database)}.{name(view)}"))
+            except Failure as failure:
+                raise Failure(f"{database}.{view} could not be brought up to date. {failure}") from None
+
+
+def _install_one(
+    model: Model, choices: Choices, rows: dict[Relation, str], database: Database, warehouse: Warehouse
+) -> Outcome:
+    target, entry = model.target, database.entries.get(model.target.name)
+    if entry and entry.comment != model.comment:
+        return Outcome(model, f"{target} is your own, and is untouched. Rename it to get the model")
+    statements = [model.statement(choices, rows, database.sql, replaces=True)]
+    if model.definition.kind is Kind.REFRESHED:  # its rows are in a table of their own, and stay
+        drop = f"DROP VIEW IF EXISTS {target.sql}{on_cluster(database.sql)} SYNC"
+        statements = [drop, *statements, *_refresh(target.sql)]
+    try:
+        _run(warehouse, *statements)
+    except Failure as failure:
+        return Outcome(model, str(failure), has_failed=True)
+    return Outcome(model)
+
+
+def _refresh(view: str) -> tuple[str, str]:
+    return f"SYSTEM REFRESH VIEW {view}", f"SYSTEM WAIT VIEW {view}"
+
+
+def _run(warehouse: Warehouse, *statements: str) -> None:
+    """A refusal comes in the server's own words, not as advice about a sync."""
+    for statement in statements:
+        list(warehouse.client.stream(statement)[1])
+
+
+def _is_synced(stream: Relation, database: Database, warehouse: Warehouse) -> bool:
+    """A first sync that failed leaves a table with some of the rows, or none."""
+    place = stream.place
+    entries = StateStore(warehouse.client, place.database, place.source).load() if place.source else {}
+    entry = entries.get(StreamId(None, stream.base))
+    table = database.find(stream.name)
+    return bool(table and table.is_airbyte_table and (entry is None or entry.synced_at))
+
+
+def _current_rows(stream: Relation, database: Database) -> str:
+    """Each key once and no deleted row, whichever destination and sync mode made the table."""
+    table, view = database.get(stream.name), stream.place[f"{stream.base}_current"]
+    if view.name in database.entries and database.entries[view.name].is_our_view:
+        return view.sql
+    if table.deduplicates:
+        latest = f"{stream.sql} FINAL"
+    else:
+        key, cursor = ("uuid", "server_upload_time") if stream.base == "events" else ("id", "updated")
+        order = ", ".join(f"{column} DESC" for column in (cursor, EXTRACTED_AT) if column in table.columns)
+        latest = f"(SELECT * FROM {stream.sql} ORDER BY {order} LIMIT 1 BY {key})"
+    return f"(SELECT * FROM {latest} WHERE {' AND '.join(expressions.is_alive(table)) or 'true'})"

@@ -1,0 +1,4 @@
+-- Distinct Amplitude users, and events, for each day that has an event.
+SELECT day, users, events, $time_zone AS time_zone
+FROM $daily_active_users_store
+ORDER BY day

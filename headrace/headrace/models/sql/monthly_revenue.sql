@@ -1,0 +1,14 @@
+-- `left_out` is what else moved the balance, such as payouts.
+SELECT
+    month,
+    currency,
+    sum(entry.gross) AS gross,
+    sum(entry.refunds) AS refunds,
+    sum(entry.disputes) AS disputes,
+    sum(entry.fees) AS fees,
+    sum(entry.net) AS net,
+    sum(entry.left_out) AS left_out,
+    $time_zone AS time_zone
+FROM $ledger AS entry
+GROUP BY month, currency
+ORDER BY month, currency

@@ -1,0 +1,27 @@
+-- Monthly recurring revenue as of now. Each subscription is rounded once, to the minor unit.
+WITH $minor_units AS minor_units
+SELECT
+    customer,
+    any(customer_name) AS name,
+    currency,
+    toDecimal128(sum(before), 3) / minor_units AS list_mrr,
+    mrr - list_mrr AS discounts,
+    toDecimal128(sum(after), 3) / minor_units AS mrr,
+    sum(uncounted) AS items_left_out
+FROM (
+    WITH
+        ifNull(sum(period_amount), 0) AS listed,
+        greatest(listed * (100 - any(percent_off)) / 100 - any(amount_off), 0) AS discounted,
+        12 * greatest(interval_count, 1) AS months
+    SELECT
+        customer,
+        customer_name,
+        currency,
+        round(listed * intervals_a_year / months) AS before,
+        round(discounted * intervals_a_year / months) AS after,
+        countIf(left_out != '') AS uncounted
+    FROM $mrr_items
+    GROUP BY customer, customer_name, currency, subscription, intervals_a_year, interval_count
+)
+GROUP BY customer, currency
+ORDER BY currency, mrr DESC, customer

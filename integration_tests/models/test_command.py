@@ -1,0 +1,112 @@
+"""What `headrace models` installs, skips and refuses."""
+
+import json
+import re
+from collections import Counter
+from decimal import Decimal
+
+import pytest
+
+from integration_tests.harness import ROOT, headrace
+from integration_tests.models import truth
+from integration_tests.models.business import ODD_KEY
+from integration_tests.models.conftest import succeed
+from integration_tests.models.copies import copy_tables
+
+
+@pytest.fixture
+def copy(world, db, tmp_path):
+    """Copies tables into a database of the test's own, and gives its name."""
+    (tmp_path / "pipeline.yaml").write_text(json.dumps({"destination": db.config}))
+    db.query("SET max_query_size = 16000000")
+
+    def copy(suffix="", **options):
+        db.query(f"CREATE DATABASE IF NOT EXISTS {db.name}{suffix}")
+        copy_tables(world.db, db.query, db.name + suffix, **options)
+        return db.name + suffix
+
+    return copy
+
+
+def test_it_says_what_it_installed_and_on_what_terms(world):
+    assert len(re.findall(rf"^{world.db.name}\.\w+ ", world.said, re.MULTILINE)) == 10
+    assert "Days and months are in America/New_York" in world.said
+    assert "metadata.user_id" in world.said
+    assert "Skipped" not in world.said
+
+
+def test_twice_is_harmless_and_what_is_the_users_own_stays(world, db, copy, tmp_path):
+    copy(tables=("events", "balance_transactions"))
+    db.query("CREATE VIEW ledger AS SELECT 'mine' AS owner")
+    db.query("CREATE TABLE funnel ORDER BY () AS SELECT 'mine' AS owner")
+    words = ("models", "--amplitude", db.name, "--stripe", db.name, "--amplitude", f"{db.name}_absent")
+
+    said, tables = succeed(*words, cwd=tmp_path), db.tables()
+    again = succeed(*words, "--time-zone", "america/new_york", cwd=tmp_path)
+
+    assert (again.replace("America/New_York", "UTC"), db.tables()) == (said, tables)
+    assert db.query("SELECT day, users, events FROM daily_active_users") == truth.daily_active_users(world.events)
+    assert db.column("SELECT * FROM ledger UNION ALL SELECT * FROM funnel") == ["mine", "mine"]
+    lines = said.replace(db.name, "db")
+    assert "Skipped db.monthly_revenue: db.ledger is your own" in lines
+    assert "Skipped db.mrr_by_customer: not synced yet: db.coupons, db.customers, db.prices, db.subscriptions." in lines
+    assert "Skipped db_absent.funnel: not synced yet: db_absent.events." in lines
+    assert db.value(f"EXISTS DATABASE {db.name}_absent") == 0
+
+
+def test_each_pair_of_databases_is_joined_by_a_key_of_any_spelling(world, db, copy, tmp_path):
+    first, second = copy(), copy("_eu")
+    keys = ("--stripe-key", f"metadata.{ODD_KEY}", "--amplitude-key", f"user_properties.{ODD_KEY}")
+    places = ("--amplitude", first, "--stripe", first, "--stripe", second)
+
+    succeed("models", *places, *keys, "--time-zone", truth.ZONE.key, cwd=tmp_path)
+
+    expected = truth.revenue_and_usage(
+        world.stripe,
+        world.events,
+        lambda customer: (customer["metadata"] or {}).get(ODD_KEY),
+        lambda event: str(event["user_properties"][ODD_KEY]),
+    )
+    for stripe in (first, second):
+        assert Counter(db.query(f"SELECT * FROM revenue_and_usage_{stripe}")) == Counter(expected)
+
+
+def test_a_model_that_the_server_refuses_fails_alone(db, copy, tmp_path):
+    copy(tables=("events",), has_views=False)
+    db.query("SYSTEM START MERGES events")
+    db.query("ALTER TABLE events DROP COLUMN adid")
+
+    done = headrace("models", "--amplitude", db.name, cwd=tmp_path)
+
+    assert done.returncode == 1
+    assert re.fullmatch(rf"Error: {db.name}.warehouse_events: ClickHouse says: .*adid.*\n", done.stderr)
+    assert f"{db.name}.retention" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "code", "complaint"),
+    [
+        (("--time-zone", "Mars/Olympus"), 2, "is not a time zone"),
+        (("--stripe-key", "metadata"), 2, "is not one of id, email, name, description, metadata.KEY"),
+        ((), 1, "has no Amplitude or Stripe source"),
+    ],
+)
+def test_mistakes_are_named(copy, tmp_path, words, code, complaint):
+    done = headrace("models", *words, cwd=tmp_path)
+
+    assert (done.returncode, complaint in done.stderr) == (code, True)
+
+
+def test_an_unknown_period_is_refused(world):
+    with pytest.raises(Exception, match="The period must be day, week or month"):
+        world.db.query("SELECT * FROM retention(period='year')")
+
+
+def test_the_documented_way_to_lift_a_property(world, db, copy):
+    copy(tables=("events",))
+    [block] = re.findall(r"```sql\n(ALTER TABLE.*?)```", (ROOT / "docs" / "models.md").read_text(), re.DOTALL)
+
+    *_, answer = [db.query(statement) for statement in block.replace("amplitude.", "").split(";\n")[:-1]]
+
+    totals = [event["event_properties"]["cart.total"] for event in world.events if event["event_type"] == "Paid"]
+    assert answer == [(sum(Decimal(str(total)) for total in totals if total),)]
