@@ -1,0 +1,1 @@
+"""Reads a period again from a vendor, and compares it with what ClickHouse holds."""

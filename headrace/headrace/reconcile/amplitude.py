@@ -1,0 +1,136 @@
+"""Reconciles a day of one Amplitude source. An event belongs to the hour in which it was uploaded."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+import msgspec
+
+from connector_kit import settings
+from destination_clickhouse.client import Client
+from headrace import specs
+from headrace.pipeline import AMPLITUDE, OWN_SOURCES
+from headrace.plan import Survey
+from headrace.reconcile.comparison import Comparison, compare
+from headrace.reconcile.findings import Compared, Findings, Line, Vendor, narrowed
+from headrace.reconcile.ledger import LISTED, STORED, Copy, Entry, open_ledger
+from headrace.reconcile.listing import Listing, list_again
+from headrace.reconcile.period import HOUR, Period, iso
+from headrace.reconcile.stored import Stored, find_stored
+
+_STREAM, _TIME = "events", "server_upload_time"
+# The source passes over hours that the plan no longer retains as if they were empty, and says so only in this warning.
+_CUTOFF = re.compile(r"retains no events before (.+?) UTC")
+
+
+class _Event(msgspec.Struct, gc=False):
+    uuid: object = None
+    server_upload_time: datetime | None = None
+
+
+_decode = msgspec.json.Decoder(_Event).decode
+
+
+@dataclass(frozen=True)
+class _Hours:
+    """Counted from the day's start, so they are the zone's own hours even where it is off UTC's by a half."""
+
+    start: int
+
+    def figures(self, time: int, values: bytes) -> tuple[int, tuple[int]]:
+        return time - (time - self.start) % HOUR, (1,)
+
+    def differing(self, listed: Copy, stored: Copy) -> tuple[str, ...]:
+        return () if listed[2] == stored[2] else (_TIME,)
+
+
+def reconcile(survey: Survey, client: Client, day: Period, most_named: int) -> Findings:
+    findings = Findings()
+    if not (stream := next((each for each in survey.streams if each.id.name == _STREAM), None)):
+        findings.notes.append(f"Skipped, since the pipeline does not sync them: {_STREAM}.")
+        return findings
+    period = _synced_part(survey, day, findings.notes)
+    if period.is_empty:
+        return findings
+    stored = find_stored(client, survey.source, stream)
+    with open_ledger() as ledger:
+        # As an incremental stream, since its state then says how far the export goes by Amplitude's own clock.
+        listing = list_again(
+            survey.program,
+            {"start_date": iso(period.start), "end_date": iso(period.stop - 1)},
+            [replace(stream, mode="append")],
+            lambda _, records: ledger.add(LISTED, map(_listed, records)),
+        )
+        findings.errors += listing.errors
+        if _STREAM not in listing.complete:
+            findings.errors.append(f"`{_STREAM}` was not compared, since Amplitude's export did not finish.")
+            return findings
+        period = _exported_part(listing, period, findings.notes)
+        if period.is_empty:
+            return findings
+        ledger.add(STORED, _stored_entries(stored, period))
+        ids, hours = ledger.by_id(), _Hours(day.start)
+        comparison = compare(ids, hours, period, keeps_history=stored.keeps_history, most_named=most_named)
+    findings.streams.append(Compared(_STREAM, comparison, stored.synced_at))
+    findings.lines += _lines(comparison, day, period)
+    return findings
+
+
+def _synced_part(survey: Survey, day: Period, notes: list[str]) -> Period:
+    """The source reads the whole hours that its dates touch."""
+    config = settings.tidy(survey.program.config or {}, specs.own_spec(OWN_SOURCES[AMPLITUDE]))
+    start, end = settings.moment(config, "start_date"), settings.moment(config, "end_date", end_of_day=True)
+    return narrowed(day, _hour_of(start) if start else None, _hour_of(end) + HOUR if end else None, notes)
+
+
+def _exported_part(listing: Listing, period: Period, notes: list[str]) -> Period:
+    if cutoffs := [found[1] for found in map(_CUTOFF.search, listing.warnings) if found]:
+        period = period.since(_hour_named(cutoffs[-1]))
+        notes.append(f"Not compared: before {period.describe(period.start)}, which Amplitude no longer retains.")
+    stop = _hour_named(listing.states[_STREAM][_TIME]) + HOUR
+    if stop < period.stop:
+        notes.append(
+            f"Not compared: from {period.describe(max(stop, period.start))}, which Amplitude cannot export yet. "
+            "An hour is ready two hours after it ends."
+        )
+    return period.until(stop)
+
+
+def _hour_of(moment: datetime) -> int:
+    return int(moment.timestamp()) // HOUR * HOUR
+
+
+def _hour_named(text: str) -> int:
+    return _hour_of(datetime.fromisoformat(text).replace(tzinfo=UTC))
+
+
+def _listed(record: msgspec.Raw) -> Entry:
+    event = _decode(record)
+    time = int(event.server_upload_time.timestamp()) if event.server_upload_time else None
+    return None if event.uuid is None else str(event.uuid), time, time or 0, 0, b""
+
+
+def _stored_entries(stored: Stored, period: Period) -> Iterator[Entry]:
+    start, stop = (f"toDateTime64({second}, 0, 'UTC')" for second in (period.start, period.stop))
+    rows = stored.rows(("uuid", f"toUnixTimestamp64Second({_TIME})"), f"{_TIME} >= {start} AND {_TIME} < {stop}")
+    return ((uuid, time, time, 0, b"") for uuid, time in rows)
+
+
+def _lines(comparison: Comparison, day: Period, compared: Period) -> Iterator[Line]:
+    hours = [hour for hour in range(day.start, day.stop, HOUR) if compared.start - HOUR < hour < compared.stop]
+    clocks_change = day.local(day.start).utcoffset() != day.local(day.stop - 1).utcoffset()
+    labels = [day.local(hour).strftime("%H:%M %Z" if clocks_change else "%H:%M") for hour in hours]
+    listed, stored = ([side.get(hour, [0])[0] for hour in hours] for side in comparison.totals)
+    for label, theirs, ours in (*zip(labels, listed, stored, strict=True), ("total", sum(listed), sum(stored))):
+        yield Line((_STREAM, label), f"{theirs:,}", f"{ours:,}", f"{ours - theirs:+,}" if ours != theirs else "")
+
+
+VENDOR = Vendor(
+    name="Amplitude",
+    connector=AMPLITUDE,
+    option="--day",
+    heads=("Stream", "Uploaded"),
+    reconcile=reconcile,
+    refresh_caution="A refresh replaces the table, so it drops the events that Amplitude no longer retains.",
+)

@@ -1,0 +1,59 @@
+"""What was found for one source, ready to be shown."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from destination_clickhouse.client import Client
+from headrace.plan import Survey
+from headrace.reconcile.comparison import Comparison
+from headrace.reconcile.period import Period
+
+
+@dataclass(frozen=True)
+class Compared:
+    stream: str
+    comparison: Comparison
+    synced_at: int
+
+
+@dataclass(frozen=True)
+class Line:
+    """One figure on both sides, as text."""
+
+    about: Sequence[str]
+    listed: str
+    stored: str
+    difference: str  # empty if there is none
+
+
+@dataclass
+class Findings:
+    streams: list[Compared] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # above all, what was left out
+    errors: list[str] = field(default_factory=list)
+
+    @property
+    def is_empty(self) -> bool:
+        return all(each.comparison.is_empty for each in self.streams)
+
+
+@dataclass(frozen=True)
+class Vendor:
+    name: str
+    connector: str
+    option: str
+    heads: Sequence[str]  # of a line's `about`
+    reconcile: Callable[[Survey, Client, Period, int], Findings]
+    refresh_caution: str
+
+
+def narrowed(period: Period, start: int | None, stop: int | None, notes: list[str]) -> Period:
+    """To the part that the source's own `start_date` and `end_date` let into ClickHouse."""
+    if start is not None and start > period.start:
+        notes.append(f"Not compared: before {period.describe(start)}, where the source's `start_date` begins.")
+        period = period.since(start)
+    if stop is not None and stop < period.stop:
+        notes.append(f"Not compared: from {period.describe(stop)}, where the source's `end_date` ends.")
+        period = period.until(stop)
+    return period

@@ -1,0 +1,51 @@
+"""Brings together both sides' copies of each id. They are sorted on disk, so memory does not grow with them."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import groupby
+from operator import itemgetter
+from typing import TypeAlias
+
+from connector_kit.errors import Failure
+
+LISTED, STORED = 0, 1  # the vendor's side, and ClickHouse's
+
+# The id; the time that places it in a period; its cursor and arrival, which rank the copies of an id;
+# and the compared values, which a deleted object lacks.
+Entry: TypeAlias = tuple[str | None, int | None, int, int, bytes | None]
+# The id, the side, the time and the values.
+Copy: TypeAlias = tuple[str | None, int, int | None, bytes | None]
+
+
+class Ledger:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        database.executescript(
+            "PRAGMA journal_mode = OFF; PRAGMA temp_store = FILE; PRAGMA cache_size = -8192;"
+            "CREATE TABLE copies (side, id, time, cursor, arrival, compared)"
+        )
+
+    def add(self, side: int, entries: Iterable[Entry]) -> None:
+        self._database.executemany(f"INSERT INTO copies VALUES ({side}, ?, ?, ?, ?, ?)", entries)
+
+    def by_id(self) -> Iterator[list[Copy]]:
+        """The copies of each id, the vendor's first and the newest last. One without an id stands alone."""
+        copies = self._database.execute(
+            "SELECT id, side, time, compared FROM copies ORDER BY id, side, cursor, arrival, rowid"
+        )
+        for identifier, group in groupby(copies, itemgetter(0)):
+            if identifier is None:
+                yield from ([copy] for copy in group)
+            else:
+                yield list(group)
+
+
+@contextmanager
+def open_ledger() -> Iterator[Ledger]:
+    """SQLite unlinks the file of an unnamed database at once, so not even a kill -9 leaves records behind."""
+    try:
+        with closing(sqlite3.connect("")) as database:
+            yield Ledger(database)
+    except sqlite3.OperationalError as error:
+        raise Failure(f"The comparison's scratch file failed: {error}. Free disk space, or set TMPDIR.") from None

@@ -1,0 +1,85 @@
+"""Reads streams again through the pipeline's own source, with other dates and no state."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+
+from connector_kit.errors import Failure
+from connector_kit.lines import MAX_LINE_BYTES, LineTooLong, read_chunks, split_lines, whole_lines
+from headrace import terminal
+from headrace.catalog import Selected
+from headrace.connector import Message
+from headrace.program import Program
+
+
+class _Record(msgspec.Struct, gc=False):
+    stream: str
+    data: msgspec.Raw
+
+
+class _Line(msgspec.Struct, gc=False):
+    record: _Record | None = None
+
+
+_decode = msgspec.json.Decoder(_Line).decode
+
+
+@dataclass
+class Listing:
+    """What the source said beside its records."""
+
+    complete: set[str] = field(default_factory=set)  # the only streams whose records may be trusted to be all
+    states: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+    def hear(self, message: Message) -> None:
+        match message:
+            case {"trace": {"stream_status": {"status": "COMPLETE", "stream_descriptor": {"name": name}}}}:
+                self.complete.add(name)
+            case {"state": {"stream": {"stream_descriptor": {"name": name}, "stream_state": state}}}:
+                self.states[name] = state
+            case {"log": {"level": "WARN", "message": text}}:
+                self.warnings.append(text)
+
+
+def list_again(
+    program: Program,
+    dates: Mapping[str, str],
+    streams: Sequence[Selected],
+    take: Callable[[str, list[msgspec.Raw]], None],
+) -> Listing:
+    """`take` is given a stream's name and some of its records, as they come."""
+    listing, counts = Listing(), Counter[str]()
+    program = replace(program, config={**(program.config or {}), **dates})
+    catalog = {"streams": [stream.configured() for stream in streams]}
+    with program.start("read", catalog=catalog) as reader, terminal.out.status("Listing") as status:
+        try:
+            for text in whole_lines(read_chunks(reader.stdout.fileno())):
+                records = []
+                for line in split_lines(text):
+                    if record := _record_in(line):
+                        records.append(record)
+                    elif message := reader.hear(line):
+                        listing.hear(message)
+                for name, group in groupby(records, attrgetter("stream")):
+                    take(name, some := [record.data for record in group])
+                    counts[name] += len(some)
+                status.update(f"Listing: {terminal.count(counts.total(), 'record')}")
+        except LineTooLong:
+            raise Failure(f"The source wrote a line longer than {MAX_LINE_BYTES >> 20} MiB, the limit.") from None
+        reader.wait()
+    listing.errors = list(dict.fromkeys(reader.errors))
+    return listing
+
+
+def _record_in(line: bytes) -> _Record | None:
+    try:
+        return _decode(line).record
+    except (ValueError, RecursionError):
+        return None

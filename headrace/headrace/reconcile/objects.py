@@ -1,0 +1,80 @@
+"""Puts a Stripe object and its row in one form, in which equal values are equal bytes. No I/O."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from decimal import ROUND_DOWN, Context, Decimal
+from typing import Any
+
+import msgspec
+
+from destination_clickhouse import kinds
+from headrace.reconcile.ledger import Copy, Entry
+
+# The source adds the first two. Stripe signs the links afresh, so two readings of one object may differ in them.
+_IGNORED = ("updated", "is_deleted", "receipt_url", "hosted_invoice_url", "invoice_pdf")
+_METADATA = "metadata"
+_SMALLEST = Decimal(1).scaleb(-kinds.Number().scale)
+_CUTTING = Context(prec=100, rounding=ROUND_DOWN)
+
+_decode_record = msgspec.json.Decoder(dict[str, Any], float_hook=Decimal).decode
+_pack, _unpack = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(list[str | None]).decode
+
+
+class Objects:
+    """One stream's. Other nested values than `metadata` hold copies of other objects, which age by design."""
+
+    def __init__(self, schema: Mapping[str, Any], types: Mapping[str, str], amounts: Sequence[str]) -> None:
+        self.fields = [
+            name
+            for name, declared in schema["properties"].items()
+            if name not in _IGNORED and kinds.is_scalar(kinds.from_schema(declared))
+        ]
+        if "String" in types.get(_METADATA, ""):  # a JSON column regroups keys that have dots
+            self.fields.append(_METADATA)
+        self._currency, self._amounts = self.fields.index("currency"), [self.fields.index(name) for name in amounts]
+        self._has_metadata = _METADATA in self.fields
+
+    def listed(self, record: msgspec.Raw) -> Entry:
+        found = _decode_record(record)
+        return found.get("id"), found.get("created"), 0, 0, self._packed(map(found.get, self.fields))
+
+    def stored(self, row: Sequence[Any]) -> Entry:
+        """`row`: the id, `created`, the cursor, the arrival, whether it is deleted, and then `fields`."""
+        identifier, created, cursor, arrival, is_deleted, *values = row
+        if self._has_metadata and values[-1] is not None:
+            with suppress(ValueError):  # then it differs
+                values[-1] = _decode_record(values[-1])
+        return identifier, created, cursor or 0, arrival, None if is_deleted else self._packed(values)
+
+    def _packed(self, values: Iterable[object]) -> bytes:
+        return _pack([value if value is None or type(value) is str else _text(value) for value in values])
+
+    def figures(self, time: int, values: bytes) -> tuple[str, list[int]]:
+        texts = _unpack(values)
+        return texts[self._currency] or "", [1, *(_amount(texts[place]) for place in self._amounts)]
+
+    def differing(self, listed: Copy, stored: Copy) -> list[str]:
+        if listed[3] == stored[3]:
+            return []
+        pairs = zip(self.fields, _unpack(listed[3] or b""), _unpack(stored[3] or b""), strict=True)
+        return [name for name, theirs, ours in pairs if theirs != ours]
+
+
+def _text(value: object) -> str:
+    """A fraction is cut as a Decimal column cuts it."""
+    if type(value) is int:
+        return str(value)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, Decimal | float):
+        return f"{_CUTTING.normalize(_CUTTING.quantize(Decimal(str(value)), _SMALLEST)):f}"
+    return json.dumps(value, sort_keys=True, default=str)
+
+
+def _amount(text: str | None) -> int:
+    """What is no whole number adds nothing. Its object is still compared."""
+    try:
+        return int(text or 0)
+    except ValueError:
+        return 0

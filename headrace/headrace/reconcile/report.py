@@ -1,0 +1,90 @@
+"""Shows a source's findings: figures, then ids, then what to do. Of a record only its id and field names appear."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rich.text import Text
+
+from headrace import terminal
+from headrace.commands.common import USUAL_FILE
+from headrace.progress import moment
+from headrace.reconcile.comparison import Kind
+from headrace.reconcile.findings import Compared, Findings, Line, Vendor
+from headrace.reconcile.period import Period
+
+_MEANINGS = {
+    Kind.MISSING: "in {vendor}, but not in ClickHouse",
+    Kind.EXTRA: "in ClickHouse, but not in {vendor}",
+    Kind.DIFFERENT: "in the fields named",
+    Kind.REPEATED: "in ClickHouse more than once",
+}
+
+
+def introduce(source: str, period: Period) -> None:
+    bounds = "" if str(period.zone) == "UTC" else f" ({moment(period.start)} to {moment(period.stop)} UTC)"
+    terminal.say(f"{source}: {period.name} in {period.zone}{bounds}", "bold")
+
+
+def show(source: str, vendor: Vendor, findings: Findings, file: Path) -> None:
+    if not findings.is_empty:
+        heads = (*vendor.heads, vendor.name, "ClickHouse", "Difference")
+        terminal.say()
+        terminal.show(terminal.table(heads, _rows(findings.lines), right=range(len(vendor.heads), len(heads))))
+    if remarks := [*findings.notes, *_remarks(vendor, findings)]:
+        terminal.say()
+        for remark in remarks:
+            terminal.say(remark, "yellow")
+    if differing := [each for each in findings.streams if not each.comparison.agrees]:
+        terminal.say()
+        for each in differing:
+            _name_ids(each, vendor)
+        _advise(source, vendor, differing, file)
+    for error in findings.errors:
+        terminal.error(f"{source}: {error}")
+
+
+def _remarks(vendor: Vendor, findings: Findings) -> Iterator[str]:
+    if findings.streams and findings.is_empty:
+        yield f"Neither {vendor.name} nor ClickHouse has anything for this time."
+    for each in findings.streams:
+        if older := each.comparison.superseded:
+            yield (
+                f"{each.stream} is in append mode, so the newest row of each id was compared. "
+                f"A plain sum over the table also counts {terminal.count(older, 'older row')}."
+            )
+
+
+def _rows(lines: Sequence[Line]) -> Iterator[list[str | Text]]:
+    """What a line shares with the one above is left blank."""
+    above: Sequence[str] = ()
+    for line in lines:
+        about = ["" if line.about[:place] == above[:place] else word for place, word in enumerate(line.about, 1)]
+        yield [*about, line.listed, line.stored, Text(line.difference, "bold red")]
+        above = line.about
+
+
+def _name_ids(each: Compared, vendor: Vendor) -> None:
+    comparison = each.comparison
+    if not comparison.counts:
+        terminal.say(f"{each.stream}: the difference is in records that have no id.", "bold red")
+    for kind in filter(comparison.counts.__contains__, Kind):
+        count, named = comparison.counts[kind], comparison.named.get(kind, [])
+        terminal.say(f"{each.stream}: {count:,} {kind}, {_MEANINGS[kind].format(vendor=vendor.name)}", "bold red")
+        for identifier, remark in named:
+            terminal.say(f"  {identifier}  {remark}".rstrip())
+        if count > len(named):
+            terminal.say(f"  and {count - len(named):,} more: `--ids {count}` names them all")
+
+
+def _advise(source: str, vendor: Vendor, differing: Sequence[Compared], file: Path) -> None:
+    sync = ["headrace", "sync", *([] if file == USUAL_FILE else [str(file)])]
+    refreshes = [word for each in differing for word in ("--refresh", f"{source}.{each.stream}")]
+    synced_at = min(each.synced_at for each in differing)
+    last = f"The last sync was at {moment(synced_at)} UTC" if synced_at else "No sync has finished"
+    terminal.say()
+    terminal.say(f"{last}. Bring in what has changed, then reconcile again:")
+    terminal.say(f"  {shlex.join(sync)}")
+    terminal.say("If a difference stays, read its stream anew:")
+    terminal.say(f"  {shlex.join(sync + refreshes)}")
+    terminal.say(vendor.refresh_caution)

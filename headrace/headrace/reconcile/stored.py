@@ -1,0 +1,37 @@
+"""Reads a period's rows from the table or view that a user would query. It only ever reads."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from connector_kit.errors import Failure
+from destination_clickhouse.client import Client
+from headrace.catalog import Selected
+from headrace.pipeline import Source
+from headrace.state import StateStore
+
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Stored:
+    client: Client
+    relation: str  # as SQL
+    types: Mapping[str, str]  # of its columns
+    keeps_history: bool
+    synced_at: int  # 0 if no sync has finished
+
+    def rows(self, expressions: Sequence[str], condition: str) -> Iterator[tuple[Any, ...]]:
+        return self.client.stream(
+            f"SELECT {', '.join(expressions)} FROM {self.relation} WHERE {condition} "
+            f"SETTINGS max_block_size = {_ROWS_AT_ONCE}"
+        )[1]
+
+
+def find_stored(client: Client, source: Source, stream: Selected) -> Stored:
+    """By what the last sync recorded: the file may since have named another mode than the table has."""
+    entry = StateStore(client, source.database, source.name).load().get(stream.id)
+    if entry is None or any(client.query(f"EXISTS {name}") == [(0,)] for name in (entry.table, entry.relation)):
+        raise Failure(f"`{stream.id}` is not in the database {source.database}. Run `headrace sync` first.")
+    types = {name: kind for name, kind, *_ in client.query(f"DESCRIBE {entry.relation}")}
+    return Stored(client, entry.relation, types, entry.mode == "append", entry.synced_at)

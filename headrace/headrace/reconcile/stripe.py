@@ -1,0 +1,134 @@
+"""Reconciles a month of one Stripe source. An object belongs to the month in which it was created."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+from msgspec import Raw
+
+from connector_kit import settings
+from connector_kit.errors import Failure
+from destination_clickhouse import expressions
+from destination_clickhouse.client import Client
+from destination_clickhouse.table import EXTRACTED_AT
+from headrace import specs
+from headrace.catalog import Selected
+from headrace.pipeline import OWN_SOURCES, STRIPE
+from headrace.plan import Survey
+from headrace.reconcile import money
+from headrace.reconcile.comparison import Comparison, compare
+from headrace.reconcile.findings import Compared, Findings, Line, Vendor, narrowed
+from headrace.reconcile.ledger import LISTED, STORED, Entry, Ledger, open_ledger
+from headrace.reconcile.listing import list_again
+from headrace.reconcile.objects import Objects
+from headrace.reconcile.period import Period, iso
+from headrace.reconcile.stored import Stored, find_stored
+
+AMOUNTS = {
+    "balance_transactions": ("amount", "fee", "net"),
+    "charges": ("amount", "amount_captured", "amount_refunded"),
+    "refunds": ("amount",),
+    "invoices": ("total", "amount_due", "amount_paid"),
+}
+
+
+@dataclass(frozen=True)
+class _Stream:
+    selected: Selected
+    stored: Stored
+    objects: Objects
+    ledger: Ledger
+
+
+def reconcile(survey: Survey, client: Client, month: Period, most_named: int) -> Findings:
+    findings = Findings()
+    period = _synced_part(survey, month, findings.notes)
+    if period.is_empty:
+        return findings
+    if period.stop > time.time():  # the source does not tell Stripe's time, and only this note depends on ours
+        findings.notes.append(f"{month.name} is not over. What happened since the last sync shows as a difference.")
+    with ExitStack() as cleanup:
+        if not (streams := _open_streams(survey, client, findings, cleanup)):
+            return findings
+
+        def take(name: str, records: list[Raw]) -> None:
+            streams[name].ledger.add(LISTED, map(streams[name].objects.listed, records))
+
+        dates = {"start_date": iso(period.start), "end_date": iso(period.stop)}
+        wanted = [replace(stream.selected, mode="overwrite") for stream in streams.values()]
+        listing = list_again(survey.program, dates, wanted, take)
+        findings.errors += listing.errors
+        for name, stream in streams.items():
+            if name not in listing.complete:
+                findings.errors.append(f"`{name}` was not compared, since Stripe's listing did not finish.")
+                continue
+            stream.ledger.add(STORED, _stored_entries(stream, period))
+            ids, keeps_history = stream.ledger.by_id(), stream.stored.keeps_history
+            comparison = compare(ids, stream.objects, period, keeps_history=keeps_history, most_named=most_named)
+            findings.streams.append(Compared(name, comparison, stream.stored.synced_at))
+            findings.lines += _lines(name, comparison)
+    return findings
+
+
+def _synced_part(survey: Survey, month: Period, notes: list[str]) -> Period:
+    config = settings.tidy(survey.program.config or {}, specs.own_spec(OWN_SOURCES[STRIPE]))
+    start, end = settings.moment(config, "start_date"), settings.moment(config, "end_date")
+    return narrowed(
+        month, int(start.timestamp()) if start else None, math.ceil(end.timestamp()) if end else None, notes
+    )
+
+
+def _open_streams(survey: Survey, client: Client, findings: Findings, cleanup: ExitStack) -> dict[str, _Stream]:
+    synced, streams = {stream.id.name: stream for stream in survey.streams}, {}
+    if skipped := [name for name in AMOUNTS if name not in synced]:
+        findings.notes.append(f"Skipped, since the pipeline does not sync them: {', '.join(skipped)}.")
+    for name in filter(synced.__contains__, AMOUNTS):
+        try:
+            stored = find_stored(client, survey.source, synced[name])
+        except Failure as failure:
+            findings.errors.append(str(failure))
+            continue
+        objects = Objects(synced[name].stream["json_schema"], stored.types, AMOUNTS[name])
+        streams[name] = _Stream(synced[name], stored, objects, cleanup.enter_context(open_ledger()))
+    return streams
+
+
+def _stored_entries(stream: _Stream, period: Period) -> Iterator[Entry]:
+    stored = stream.stored
+
+    def column(name: str) -> str:
+        """A table from an older release lacks the newest fields."""
+        return expressions.name(name) if name in stored.types else "NULL"
+
+    condition = f"created >= {period.start} AND created < {period.stop}"
+    if stored.keeps_history:  # the row that marks a deletion may have nothing but its id
+        condition = f"({condition}) OR id GLOBAL IN (SELECT id FROM {stored.relation} WHERE {condition})"
+    ranks = column(stream.selected.cursor[0]), f"toUnixTimestamp64Milli({EXTRACTED_AT})"
+    wanted = ("id", "created", *ranks, column("is_deleted"), *map(column, stream.objects.fields))
+    return map(stream.objects.stored, stored.rows(wanted, condition))
+
+
+def _lines(name: str, comparison: Comparison) -> Iterator[Line]:
+    if comparison.is_empty:
+        yield Line((name, "", "count"), "0", "0", "")
+    figures, (listed, stored) = ("count", *AMOUNTS[name]), comparison.totals
+    for currency in sorted(map(str, listed.keys() | stored.keys())):
+        sums = (side.get(currency, [0] * len(figures)) for side in (listed, stored))
+        for figure, theirs, ours in zip(figures, *sums, strict=True):
+            shown = [
+                each if figure == "count" else money.major(each, currency) for each in (theirs, ours, ours - theirs)
+            ]
+            about = (name, currency.upper() or "none", figure)
+            yield Line(about, f"{shown[0]:,}", f"{shown[1]:,}", f"{shown[2]:+,}" if shown[2] else "")
+
+
+VENDOR = Vendor(
+    name="Stripe",
+    connector=STRIPE,
+    option="--month",
+    heads=("Stream", "Currency", "Figure"),
+    reconcile=reconcile,
+    refresh_caution="A refresh replaces the table with what Stripe lists now.",
+)

@@ -1,0 +1,16 @@
+"""The models and the reconciliation each hold Stripe's currency rules, one in SQL and one in Python."""
+
+from importlib import resources
+from itertools import product
+from string import ascii_lowercase
+
+from headrace.reconcile import money
+
+
+def test_the_models_and_the_reconciliation_agree_on_every_currency_code(db):
+    rule = (resources.files("headrace.models") / "sql" / "minor_units.sql").read_text()
+    codes = ["".join(letters) for letters in product(ascii_lowercase, repeat=3)]
+    in_sql = db.query(
+        f"SELECT currency, {rule} FROM (SELECT arrayJoin(splitByChar(' ', '{' '.join(codes)}')) currency)"
+    )
+    assert dict(in_sql) == {code: 10 ** money.decimals(code) for code in codes}
