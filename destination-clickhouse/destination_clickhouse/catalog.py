@@ -1,14 +1,15 @@
 """What the catalog asks of each stream, checked once."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TypeAlias
 
 from connector_kit.errors import ConfigError
-from connector_kit.files import ConfiguredStream, StreamId
-from destination_clickhouse import kinds
+from connector_kit.files import CatalogStream, ConfiguredStream, StreamId
+from destination_clickhouse import kinds, layout
 from destination_clickhouse.kinds import Kind, Simple
+from destination_clickhouse.layout import Layout, Wish
 
 MAX_FIELDS = 5000
 
@@ -31,9 +32,11 @@ class Stream:
     generation: int = 0
     sync_id: int = 0
     may_resume: bool = True  # false if the source sends every record again in every attempt
+    layout: Layout = field(default_factory=Layout)
+    few_valued: frozenset[Path] = frozenset()
 
 
-def read_stream(configured: ConfiguredStream, *, enable_json: bool) -> Stream:
+def read_stream(configured: ConfiguredStream, *, enable_json: bool, wishes: Mapping[str, Wish] | None = None) -> Stream:
     source = configured.stream
     try:
         fields: dict[Path, Kind] = {
@@ -55,19 +58,45 @@ def read_stream(configured: ConfiguredStream, *, enable_json: bool) -> Stream:
             fields[path] = kind if kinds.is_scalar(kind) else Simple.TEXT
         elif not kinds.is_scalar(fields[path]):  # ClickHouse cannot sort by a JSON column
             fields[path] = Simple.JSON_TEXT
-    generation = configured.generation_id or 0
     # PyAirbyte configures every stream as incremental, even one that cannot be.
     is_incremental = configured.sync_mode == "incremental" and source.supported_sync_modes != ["full_refresh"]
-    may_resume = is_incremental or source.is_resumable is not False
-    return Stream(source.id, fields, _mode(configured), key, cursor, generation, configured.sync_id or 0, may_resume)
+    return Stream(
+        source.id,
+        fields,
+        _mode(configured),
+        key,
+        cursor,
+        generation=configured.generation_id or 0,
+        sync_id=configured.sync_id or 0,
+        may_resume=is_incremental or source.is_resumable is not False,
+        layout=_layout(source, fields, key, (wishes or {}).get(str(source.id))),
+        few_valued=frozenset((name,) for name in _marked(source, layout.FEW_VALUES)),
+    )
+
+
+def _marked(source: CatalogStream, mark: str) -> list[str]:
+    schemas = _properties(source.json_schema)
+    return sorted(name for name, schema in schemas.items() if isinstance(schema, dict) and schema.get(mark) is True)
+
+
+def _layout(source: CatalogStream, fields: Mapping[Path, Kind], key: tuple[Path, ...], wish: Wish | None) -> Layout:
+    """What never changes for the source's key may well change for another."""
+    own_key = set(map(tuple, source.source_defined_primary_key or ()))
+    marks_hold = not key or (own_key and own_key <= set(key))
+    return layout.choose(
+        {path[0]: kind for path, kind in fields.items() if len(path) == 1},
+        _marked(source, layout.IMMUTABLE) if marks_hold else (),
+        [path[0] for path in key if len(path) == 1] if key else None,
+        wish,
+    )
 
 
 def _properties(schema: object) -> dict[str, object]:
     return {
-        name: field
+        name: part
         for _, branch in kinds.alternatives(schema)
         if isinstance(branch.get("properties"), dict)
-        for name, field in branch["properties"].items()
+        for name, part in branch["properties"].items()
     }
 
 

@@ -41,6 +41,7 @@ _WRITING = {
 }
 _INSERTING = _WRITING | {
     "insert_deduplicate": 1,
+    "optimize_on_insert": 0,  # to merge a batch with itself costs the server more than to store it
     "input_format_native_allow_types_conversion": 1,
     "input_format_try_infer_dates": 0,  # or a JSON column rewrites strings that look like dates
     "input_format_try_infer_datetimes": 0,

@@ -138,7 +138,7 @@ class Database:
             self._change(self.sql.distribute(name, table), name)
 
     def _rebuild(self, name: str, found: Table, wanted: Table) -> None:
-        log.info("Rebuilding %s for a new key, cursor, sync mode or column type.", self.sql.qualified(name))
+        log.info("Rebuilding %s for a new key, cursor, sync mode, layout or column type.", self.sql.qualified(name))
         spare = side_name("rebuild", name)
         self.distribute(name)
         self._copy(name, self.sql.copy(name, found, spare, wanted), before=lambda: self.recreate(spare, wanted))

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from connector_kit.errors import ConfigError
-from destination_clickhouse import expressions, kinds, names
+from destination_clickhouse import kinds, names
+from destination_clickhouse.arranging import arrange, marked
 from destination_clickhouse.catalog import Path, Stream
-from destination_clickhouse.kinds import Kind, Simple
+from destination_clickhouse.kinds import Kind, Simple, Timestamp
 from destination_clickhouse.rows import Feed
 from destination_clickhouse.table import (
     KEY_REST,
@@ -14,7 +15,6 @@ from destination_clickhouse.table import (
     RAW_ID,
     VERSION,
     Column,
-    Mark,
     Table,
     field_comment,
 )
@@ -22,8 +22,8 @@ from destination_clickhouse.table import (
 # Lets the server recognise an insert that is sent again. Replicated tables remember inserts anyway.
 REMEMBERED_INSERTS = {"non_replicated_deduplication_window": "1000"}
 
+_DENSE = "ZSTD(1)"  # half the size of the server's own default, for a third more work
 _RESERVED = {*METADATA, VERSION, KEY_REST, "_row_exists", "_block_number", "_block_offset"}
-_SORTING = ("PRIMARY KEY", "ORDER BY", "SAMPLE BY")
 _BLANK = Table({name: Column(name, type_name) for name, type_name in METADATA.items()}, clauses={"ORDER BY": RAW_ID})
 
 
@@ -35,7 +35,15 @@ class Design:
 
 def extend(stream: Stream, found: Table | None) -> Design:
     """The table that holds both the stored rows and the stream's."""
-    return _design(stream, found or _BLANK, kinds.widen)
+    design = _design(stream, found or _BLANK, kinds.widen)
+    if found and stream.key and stream.layout.is_wished:
+        for feed in design.feeds:
+            if feed.path[0] in stream.layout.identifying and feed.column not in found.columns:
+                raise ConfigError(
+                    f"The stored rows of `{stream.id}` lack `{feed.path[0]}`, which `layouts` arranges it by, so new "
+                    "rows would not replace them. Refresh the stream."
+                )
+    return design
 
 
 def renew(stream: Stream, found: Table | None) -> Design:
@@ -45,7 +53,7 @@ def renew(stream: Stream, found: Table | None) -> Design:
 
 
 def at_generation(table: Table, generation: int) -> Table:
-    return _marked(table, replace(table.mark, generation=generation)) if table.mark else table
+    return marked(table, replace(table.mark, generation=generation)) if table.mark else table
 
 
 def with_nullable(table: Table, column_names: set[str]) -> Table:
@@ -63,11 +71,11 @@ def needs_rebuild(found: Table, wanted: Table) -> bool:
     """ALTER cannot change a table's key, and may change a column's values without a word."""
     if any(name in wanted.columns and wanted.columns[name].type != c.type for name, c in found.columns.items()):
         return True
-    return found.engine != wanted.engine or _deduplication(found) != _deduplication(wanted)
+    return found.engine != wanted.engine or _structure(found) != _structure(wanted)
 
 
-def _deduplication(table: Table) -> tuple[tuple[str, ...], str]:
-    return (table.mark.key, table.mark.version) if table.mark else ((), "")
+def _structure(table: Table) -> tuple[object, ...]:
+    return table.arrangement, *((table.mark.key, table.mark.version) if table.mark else ((), ""))
 
 
 def _design(stream: Stream, found: Table, choose: Callable[[Kind, Kind], Kind]) -> Design:
@@ -76,7 +84,7 @@ def _design(stream: Stream, found: Table, choose: Callable[[Kind, Kind], Kind]) 
     feeds = []
     for path, declared in stream.fields.items():
         name = column_names[path]
-        column = columns.get(name, Column(name, kinds.column_type(declared)))
+        column = columns.get(name) or _new_column(name, path, stream)
         stored = kinds.from_column(column.type)
         if stored is None or not column.is_writable:
             raise ConfigError(
@@ -93,9 +101,19 @@ def _design(stream: Stream, found: Table, choose: Callable[[Kind, Kind], Kind]) 
         columns[name] = replace(column, comment=comment)
         feeds.append(Feed(name, path, written))
     table = replace(found, columns=columns, settings=REMEMBERED_INSERTS | dict(found.settings))
-    if stream.key:
-        return Design(_deduplicated(table, stream, column_names), tuple(feeds))
-    return Design(_appended(table, stream), tuple(feeds))
+    if found is _BLANK and stream.layout.partition_by:
+        table = replace(table, settings={**table.settings, "default_compression_codec": f"'{_DENSE}'"})
+    return Design(arrange(table, stream, column_names, is_new=found is _BLANK), tuple(feeds))
+
+
+def _new_column(name: str, path: Path, stream: Stream) -> Column:
+    """In a table that is sorted by time, the other times of a row are near those of the row before."""
+    kind = stream.fields[path]
+    if isinstance(kind, Timestamp) and stream.layout.partition_by:
+        return Column(name, kinds.column_type(kind), storage=f"CODEC(Delta(8), {_DENSE})")
+    if kind is Simple.TEXT and path in stream.few_valued:
+        return Column(name, f"LowCardinality({kinds.column_type(kind)})")
+    return Column(name, kinds.column_type(kind))
 
 
 def _column_names(stream: Stream, found: Table) -> dict[Path, str]:
@@ -107,42 +125,3 @@ def _column_names(stream: Stream, found: Table) -> dict[Path, str]:
         if not column.is_writable or (found.mark and (column.default or not kinds.from_column(column.type)))
     }
     return names.assign({path: ".".join(path) for path in stream.fields}, held, _RESERVED | users)
-
-
-def _appended(table: Table, stream: Stream) -> Table:
-    if table.mark.key if table.mark else table.deduplicates:
-        table = _sorted(replace(table, engine="MergeTree", engine_arguments=()), {"ORDER BY": RAW_ID})
-    return _marked(table, Mark(stream.id, generation=table.generation))
-
-
-def _deduplicated(table: Table, stream: Stream, column_names: dict[Path, str]) -> Table:
-    """Among rows of equal version the engine keeps the last inserted, which is the latest to arrive."""
-    key = tuple(column_names[path] for path in stream.key)
-    rest = expressions.key_rest([table.columns[name] for name in key], stream.key)
-    computed = {KEY_REST: Column(KEY_REST, "String", f"MATERIALIZED {rest}")}
-    version = ""
-    if stream.cursor:
-        version = expressions.version(table.columns[column_names[stream.cursor]], stream.fields[stream.cursor])
-    if version:
-        computed[VERSION] = Column(VERSION, "Int128", f"MATERIALIZED {version}")
-    if not (table.deduplicates and table.mark and table.mark.key == key):
-        order = {"PRIMARY KEY": key, "ORDER BY": (*key, KEY_REST)}
-        table = _sorted(table, {clause: f"({expressions.names(parts)})" for clause, parts in order.items()})
-    table = replace(
-        table,
-        columns={**table.columns, **computed},
-        engine="ReplacingMergeTree",
-        engine_arguments=(VERSION,) if version else (),
-        settings={**table.settings, "allow_nullable_key": "1"},
-    )
-    if any(extra.startswith("PROJECTION") for extra in table.extras):
-        table = replace(table, settings={"deduplicate_merge_projection_mode": "'rebuild'", **table.settings})
-    return _marked(table, Mark(stream.id, key, version, table.generation))
-
-
-def _sorted(table: Table, sorting: dict[str, str]) -> Table:
-    return replace(table, clauses={c: text for c, text in table.clauses.items() if c not in _SORTING} | sorting)
-
-
-def _marked(table: Table, mark: Mark) -> Table:
-    return replace(table, columns={**table.columns, RAW_ID: replace(table.columns[RAW_ID], comment=mark.comment())})

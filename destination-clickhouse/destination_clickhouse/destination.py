@@ -1,6 +1,7 @@
 """The connector: joins the command line to the parts that do the work."""
 
 import contextlib
+import logging
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -17,6 +18,7 @@ from airbyte_cdk.models import (
 from connector_kit import files, protocol
 from connector_kit.connector import KitConnector
 from connector_kit.files import ConfiguredStream, StreamId
+from connector_kit.settings import nearest
 from destination_clickhouse import names, stdin
 from destination_clickhouse.catalog import Stream, read_stream
 from destination_clickhouse.check import check, check_server
@@ -26,6 +28,8 @@ from destination_clickhouse.loader import Loader
 from destination_clickhouse.placement import place_streams
 from destination_clickhouse.settings import Settings, read_settings
 from destination_clickhouse.target import Target
+
+log = logging.getLogger("airbyte")
 
 
 class DestinationClickhouse(KitConnector, Destination):
@@ -64,7 +68,11 @@ def load(
     chunks: Iterable[bytes],
     emit: Callable[[bytes], None],
 ) -> None:
-    streams = [read_stream(configured, enable_json=settings.enable_json) for configured in catalog]
+    streams = [read_stream(entry, enable_json=settings.enable_json, wishes=settings.layouts) for entry in catalog]
+    present = [str(stream.id) for stream in streams]
+    for name in settings.layouts.keys() - present:  # it may be for another connection to this destination
+        if meant := nearest(name, present):
+            log.warning("The setting `layouts` names `%s`, which is not synced. Did you mean `%s`?", name, meant)
     with contextlib.closing(Client(settings)) as client:
         check_server(client)
         Loader(_prepare(client, settings, streams), settings, emit).run(chunks)

@@ -7,6 +7,8 @@ from destination_clickhouse.catalog import Path
 from destination_clickhouse.kinds import Array, Kind, Number, Simple, Timestamp
 from destination_clickhouse.table import META, RAW_ID, Column, Table
 
+_LAST_SECOND = 2**32 - 1
+
 
 def name(identifier: str) -> str:
     return "`" + identifier.replace("\\", "\\\\").replace("`", "\\`") + "`"
@@ -25,7 +27,7 @@ def version(column: Column, declared: Kind) -> str:
     """An integer that orders as the cursor does, with null lowest. Empty for a cursor that has no order."""
     value, kind = name(column.name), kinds.from_column(column.type)
     if kind is Simple.TEXT:  # the column is wider than the field
-        if declared is Simple.DATE or isinstance(declared, Timestamp):
+        if kinds.is_temporal(declared):
             value, kind = f"parseDateTime64BestEffortOrNull({value}, 6, 'UTC')", Timestamp()
         elif declared in (Simple.INTEGER, Simple.DOUBLE) or isinstance(declared, Number):
             value, kind = f"toDecimal128OrNull({value}, 9)", Number()
@@ -58,6 +60,17 @@ def key_rest(key: Sequence[Column], paths: Sequence[Path]) -> str:
         f"multiIf(position({META}, '\"original\"') > 0 AND notEmpty({originals}), "
         f"arrayStringConcat(arraySort({originals})), {keyless}, {RAW_ID}, '')"
     )
+
+
+def partition(column: Column, size: str) -> str:
+    function = {"day": "toYYYYMMDD", "month": "toYYYYMM", "year": "toYear"}[size]
+    return f"{function}({name(column.name)})"
+
+
+def expiry(column: Column, days: int) -> str:
+    """A TTL cannot be null, and must fall in the years of DateTime. A row without a time never expires."""
+    seconds = f"intDiv(toUnixTimestamp64Milli(toDateTime64({name(column.name)}, 3, 'UTC')), 1000) + {days * 86_400}"
+    return f"toDateTime(least(greatest(ifNull({seconds}, {_LAST_SECOND}), 1), {_LAST_SECOND}), 'UTC')"
 
 
 def carried_over(source: Table, column: Column) -> str | None:

@@ -110,6 +110,10 @@ def is_scalar(kind: Kind) -> bool:
     return not isinstance(kind, Array) and kind not in (Simple.JSON, Simple.JSON_TEXT)
 
 
+def is_temporal(kind: Kind | None) -> bool:
+    return kind is Simple.DATE or isinstance(kind, Timestamp)
+
+
 def plain_type(kind: Kind) -> str:
     match kind:
         case Number(precision, scale):

@@ -183,9 +183,12 @@ def _line_decoder(
     stream: Stream, top: Sequence[_ColumnPlan], refused: Sequence[str]
 ) -> tuple[Any, Callable[[bytes], Any]]:
     """The struct that holds one row, and a decoder of this stream's RECORD lines that lack the `refused` fields."""
-    shapes = [(columns.DECODED[column.feed.kind], None) if column.decoded else (Raw, NULL) for column in top]
+    shapes: list[tuple[Any, Any]] = [
+        (columns.DECODED[column.feed.kind], None) if column.decoded else (Raw, NULL) for column in top
+    ]
     names = {f"f{index}": name for index, name in enumerate([*(column.feed.path[0] for column in top), *refused])}
-    fields = [(slot, *shape) for slot, shape in zip(names, shapes + [(None, None)] * len(refused), strict=True)]
+    shapes += [(None, None)] * len(refused)
+    fields = [(slot, kind, default) for slot, (kind, default) in zip(names, shapes, strict=True)]
     if any(map(_UNNAMEABLE.search, (*names.values(), str(stream.id)))):
         return msgspec.defstruct("Row", fields, gc=False), _refuse
     row = msgspec.defstruct("Row", fields, rename=names, gc=False)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from connector_kit.errors import ConfigError
+from destination_clickhouse.layout import Wish, read_wishes
 
 NATIVE_PORT, NATIVE_TLS_PORT = 9000, 9440
 _HTTP_PORTS = (8123, 8443)
@@ -49,6 +50,7 @@ class Settings:
     record_window_size: int = 500_000
     use_replicated_engines: bool = False
     cluster_name: str | None = None
+    layouts: Mapping[str, Wish] = field(default_factory=dict)
 
     @property
     def address(self) -> str:
@@ -75,6 +77,7 @@ def read_settings(config: Mapping[str, Any]) -> Settings:
         record_window_size=config["record_window_size"],
         use_replicated_engines=config["use_replicated_engines"],
         cluster_name=config.get("cluster_name"),
+        layouts=read_wishes(config.get("layouts", ())),
     )
 
 

@@ -171,3 +171,58 @@ connectionSpecification:
       default: 500000
       group: advanced
       order: 12
+    layouts:
+      title: Table layouts
+      description: >-
+        How particular streams are sorted, partitioned and expired. Changing an entry rebuilds its table.
+        Amplitude's events need none.
+      type: array
+      group: advanced
+      order: 13
+      items:
+        type: object
+        required: [stream]
+        properties:
+          stream:
+            title: Stream
+            description: Its name as it arrives, with any prefix. Put a namespace and a dot before it, if it has one.
+            type: string
+            order: 0
+          sort_by:
+            title: Sort by
+            description: The fields that your queries filter by most. The primary key follows them.
+            type: array
+            items: {type: string}
+            order: 1
+          partition_by:
+            title: Partition by
+            description: A date or timestamp field, or the word none.
+            type: string
+            order: 2
+          partition_size:
+            title: Partition size
+            description: The time that one partition covers.
+            type: string
+            enum: [day, month, year]
+            default: month
+            order: 3
+          ttl_days:
+            title: Keep for (days)
+            description: Older rows are deleted for good. Left empty, all are kept.
+            type: integer
+            minimum: 1
+            maximum: 36500
+            order: 4
+          ttl_field:
+            title: Age goes by
+            description: A date or timestamp field. Left empty, it is the one that the table is partitioned by.
+            type: string
+            order: 5
+          immutable_fields:
+            title: Fields that never change
+            description: >-
+              A deduplicated stream may use only fields that never change for a key. List here those that the source
+              has not marked so. If one does change, that key gets two rows.
+            type: array
+            items: {type: string}
+            order: 6

@@ -7,7 +7,7 @@ survives a swap, a backup and a rename. FORMAT numbers that stored form.
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from connector_kit.files import StreamId
 from destination_clickhouse.catalog import Path
@@ -25,6 +25,14 @@ VERSION = "_headrace_version"
 KEY_REST = "_headrace_key"
 
 
+class Arrangement(NamedTuple):
+    """The parts of a table's layout that are ours, as we wrote them: the server prints expressions its own way."""
+
+    sort: tuple[str, ...] = ()  # the columns ahead of the key
+    partition: str = ""
+    ttl: str = ""
+
+
 @dataclass(frozen=True)
 class Mark:
     """Which stream a table belongs to, and how it was built."""
@@ -33,6 +41,7 @@ class Mark:
     key: tuple[str, ...] = ()
     version: str = ""  # the expression that ranks the rows of one key
     generation: int = 0  # the refresh that began this table
+    arrangement: Arrangement = Arrangement()  # noqa: RUF009, as it is immutable
     format: int = FORMAT
 
     def comment(self) -> str:
@@ -41,6 +50,7 @@ class Mark:
             "key": self.key,
             "version": self.version,
             "generation": self.generation,
+            "arrangement": self.arrangement,
         }
         return json.dumps({"headrace": self.format, **facts})
 
@@ -94,11 +104,17 @@ class Table:
         if "headrace" not in facts:
             return None
         stream, key = StreamId(*facts["stream"]), tuple(facts["key"])
-        return Mark(stream, key, facts["version"], facts["generation"], facts["headrace"])
+        sort, *clauses = facts["arrangement"]
+        arrangement = Arrangement(tuple(sort), *clauses)
+        return Mark(stream, key, facts["version"], facts["generation"], arrangement, facts["headrace"])
 
     @property
     def generation(self) -> int:
         return self.mark.generation if self.mark else 0
+
+    @property
+    def arrangement(self) -> Arrangement:
+        return self.mark.arrangement if self.mark else Arrangement()
 
     @property
     def deduplicates(self) -> bool:

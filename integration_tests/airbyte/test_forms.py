@@ -23,10 +23,10 @@ def form(spec):
 
 
 def blocks(schema):
-    """The form itself, and each branch of a choice."""
+    """The form itself, and each branch of a choice, and the entry of a list."""
     yield schema
     for field in schema["properties"].values():
-        for branch in field.get("oneOf", ()):
+        for branch in field.get("oneOf", [field["items"]] if "properties" in field.get("items", ()) else ()):
             yield from blocks(branch)
 
 

@@ -196,3 +196,15 @@ def test_users_additions_are_read_back_whole(db):
     [(after,)] = db.query("SHOW CREATE TABLE things")
     assert sorted(after.replace(",", "").split()) == sorted(before.replace(",", "").split())  # settings may move
     assert db.query("SELECT id, `a``%é` FROM things_current") == [(1, 2)]
+
+
+def test_a_marked_stream_is_laid_out_deduplicated_and_expired(db):
+    fields = FIELDS | {"born": TIMESTAMP | {"x-immutable": True}, "value": STRING | {"x-low-cardinality": True}}
+    entry = deduped(fields=fields)
+    entry["stream"]["source_defined_primary_key"] = [["id"]]
+    births = {1: "2001-01-01T00:00:00Z", 2: "2200-01-01T00:00:00Z", 3: None}
+    for value, settings in (("old", {}), ("new", {"layouts": [{"stream": "things", "ttl_days": 30}]})):
+        sync(db, entry, *(record({"id": id, "born": born, "value": value}) for id, born in births.items()), **settings)
+    db.query("OPTIMIZE TABLE things FINAL")
+
+    assert db.query("SELECT id, value FROM things_current ORDER BY id") == [(2, "new"), (3, "new")]

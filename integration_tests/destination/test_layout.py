@@ -1,0 +1,136 @@
+"""A table is laid out by the source's marks or the user's settings, and no layout loses deduplication."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from integration_tests.destination.protocol import (
+    INTEGER,
+    OBJECT,
+    STRING,
+    TIMESTAMP,
+    deduped,
+    record,
+    status,
+    stream,
+    write,
+)
+
+PLAIN = {"id": INTEGER, "updated": INTEGER, "born": TIMESTAMP, "seen": TIMESTAMP, "kind": STRING, "more": OBJECT}
+MARKED = PLAIN | {"born": TIMESTAMP | {"x-immutable": True}, "kind": STRING | {"x-low-cardinality": True}}
+
+
+def things(fields=MARKED, key=("id",), **options):
+    entry = deduped(fields=fields, key=key, **options)
+    entry["stream"]["source_defined_primary_key"] = [["id"]]
+    return entry
+
+
+def thing(id, updated, born="2024-01-05T00:00:00Z", kind="a"):
+    return record({"id": id, "updated": updated, "born": born, "kind": kind})
+
+
+def layout(db):
+    [facts] = db.query(f"SELECT partition_key, sorting_key FROM system.tables WHERE database = '{db.name}' AND name = 'things'")  # noqa: E501 # fmt: skip
+    return facts
+
+
+def current(db):
+    return db.query("SELECT id, updated FROM things_current ORDER BY id")
+
+
+def test_marks_lay_out_a_new_table_which_deduplicates_and_is_then_left_alone(db):
+    write(db, things(), thing(1, 2), thing(2, 1, born=None), thing(3, 1, born="soon", kind=None)).succeeded()
+    db.query("SYSTEM STOP MERGES things")
+    again = write(db, things(), thing(1, 1), thing(2, 2, born=None), thing(3, 2, born="soon")).succeeded()
+
+    assert layout(db) == ("toYYYYMM(born)", "born, id, _headrace_key")
+    assert db.types("things")["kind"] == "LowCardinality(Nullable(String))"
+    assert current(db) == [(1, 2), (2, 2), (3, 2)]
+    assert "Rebuilding" not in again.logs
+
+
+def test_a_query_for_one_day_reads_little(db):
+    days = [(datetime(2024, 1, 1, tzinfo=UTC) + timedelta(days=n // 2000)).isoformat() for n in range(200_000)]
+    write(db, things(), *(thing(n * 7919 % 200_000, 1, day) for n, day in enumerate(days))).succeeded()
+
+    assert db.value("SELECT count() FROM things_current WHERE toDate(born) = '2024-02-10'") == 2000
+    assert db.client.last_query.progress.rows < 200_000 / 8  # the index has a mark for each 8,192 rows
+
+
+@pytest.mark.parametrize(
+    "later",
+    [things(PLAIN), things(key=["kind"]), things({name: MARKED[name] for name in ("id", "updated")})],
+    ids=["the mark is withdrawn", "another key", "the field is deselected"],
+)
+def test_the_layout_goes_once_its_field_may_change(later, db):
+    write(db, things(), thing(1, 1)).succeeded()
+
+    write(db, later, thing(1, 2, born="2025-06-01T00:00:00Z")).succeeded()
+
+    assert (layout(db)[0], current(db)) == ("", [(1, 2)])
+
+
+def test_an_older_table_is_rearranged_only_when_it_is_named(db):
+    write(db, things(PLAIN), thing(1, 1), thing(2, 1)).succeeded()
+    write(db, things()).succeeded()
+    assert layout(db) == ("", "id, _headrace_key")
+
+    write(db, things(), thing(1, 2), layouts=[{"stream": "things"}]).succeeded()
+
+    assert (layout(db)[0], current(db)) == ("toYYYYMM(born)", [(1, 2), (2, 1)])
+
+
+def test_settings_overrule_the_marks_survive_a_refresh_and_can_be_taken_back(db):
+    wish = {"stream": "things", "sort_by": ["kind", "born"], "partition_size": "year", "immutable_fields": ["kind"]}
+    rows = (
+        thing(1, 1),
+        thing(2, 1, datetime.now(UTC).isoformat()),
+        thing(3, 1, None),
+        thing(4, 1, "2299-01-01T00:00:00Z"),
+    )
+    settings = {"layouts": [wish | {"ttl_days": 30, "ttl_field": ""}]}
+    write(db, things(), *rows).succeeded()
+
+    write(db, things(generation_id=1, minimum_generation_id=1), *rows, status("COMPLETE"), **settings).succeeded()
+    db.query("OPTIMIZE TABLE things FINAL")
+    assert layout(db) == ("toYear(born)", "kind, born, id, _headrace_key")
+    assert current(db) == [(2, 1), (3, 1), (4, 1)]
+
+    write(db, things(), thing(1, 1)).succeeded()
+    db.query("OPTIMIZE TABLE things FINAL")
+    assert (layout(db)[1], len(current(db))) == ("born, id, _headrace_key", 4)
+
+
+def test_an_appended_stream_may_use_any_field(db):
+    wish = {"stream": "things", "sort_by": ["kind"], "partition_by": "none"}
+
+    write(db, stream(fields=MARKED), thing(1, 1), thing(1, 1), layouts=[wish]).succeeded()
+
+    assert (layout(db), db.value("SELECT count() FROM things")) == (("", "kind, _airbyte_raw_id"), 2)
+
+
+@pytest.mark.parametrize(
+    ("wish", "message"),
+    [
+        ({"sort_by": ["kind"]}, "`kind`, which may change for a key"),
+        ({"partition_by": "seen"}, "`seen`, which may change for a key"),
+        ({"ttl_field": "seen", "ttl_days": 1}, "`seen`, which may change for a key"),
+        ({"ttl_field": "born"}, "needs both"),
+        ({"partition_by": "id"}, "not a date or a timestamp"),
+        ({"sort_by": ["more"]}, "an object or an array"),
+        ({"sort_by": ["Born"]}, "Did you mean `born`?"),
+        ({"sort_by": ["id); DROP TABLE things"]}, "not a field of that stream"),
+        ({"sortby": ["id"]}, "Did you mean `sort_by`?"),
+        ({"ttl_days": 0}, "`layouts.0.ttl_days` must be at least 1"),
+        ({"sort_by": ["added"], "immutable_fields": ["added"]}, "lack `added`"),
+    ],
+)
+def test_a_layout_that_could_lose_deduplication_is_refused_and_changes_nothing(wish, message, db):
+    write(db, things(), thing(1, 1)).succeeded()
+    before = db.value("SHOW CREATE things")
+
+    output = write(db, things(MARKED | {"added": STRING}), thing(1, 2), layouts=[{"stream": "things"} | wish])
+
+    assert message in output.failure("config_error")
+    assert (db.value("SHOW CREATE things"), current(db)) == (before, [(1, 1)])
