@@ -24,6 +24,7 @@ def test_it_follows_redelivery_and_a_refresh_that_loses_events(amplitude, clock,
         succeed("sync", *words, cwd=tmp_path)
         with open_warehouse(pipeline := load_pipeline(file, {})) as warehouse:
             refresh_models(pipeline, warehouse)
+            warehouse.client.run("ALTER TABLE amplitude.events ADD COLUMN IF NOT EXISTS lifted Bool MATERIALIZED true")
 
     def check(project):
         answer = succeed("query", "-f", "csv", "SELECT day, users, events FROM daily_active_users", cwd=tmp_path)
@@ -46,6 +47,7 @@ def test_it_follows_redelivery_and_a_refresh_that_loses_events(amplitude, clock,
         pruned.upload(20, at=clock.now - timedelta(days=1))
         sync(pruned, "--refresh", "events")
         check(pruned)
+    assert succeed("query", "-f", "csv", "SELECT sum(lifted) AS n FROM events_current", cwd=tmp_path) == "n\n20\n"
 
 
 def test_only_the_days_that_changed_are_counted_again(world, db, tmp_path):

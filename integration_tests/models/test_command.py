@@ -71,6 +71,28 @@ def test_each_pair_of_databases_is_joined_by_a_key_of_any_spelling(world, db, co
         assert Counter(db.query(f"SELECT * FROM revenue_and_usage_{stripe}")) == Counter(expected)
 
 
+def test_a_table_whose_first_sync_did_not_finish_is_not_modelled(world, db, copy, tmp_path):
+    copy(tables=("balance_transactions",))
+    db.query(f"CREATE TABLE _headrace_state AS {world.db.name}._headrace_state")
+    db.query(f"INSERT INTO _headrace_state SELECT * REPLACE (0 AS synced_at) FROM {world.db.name}._headrace_state")
+    sources = {"stripe": {"connector": "source-stripe"}}
+    (tmp_path / "pipeline.yaml").write_text(json.dumps({"sources": sources, "destination": db.config}))
+
+    done = headrace("models", cwd=tmp_path)
+
+    assert (done.returncode, done.stderr) == (1, "Error: No model was installed.\n")
+    assert f"Skipped {db.name}.ledger: not synced yet: {db.name}.balance_transactions." in done.stdout
+
+
+def test_a_coupon_for_some_products_is_not_spread_over_all(db, copy, tmp_path):
+    copy(tables=("subscriptions", "prices", "coupons", "customers"))
+    succeed("models", "--stripe", db.name, cwd=tmp_path)
+
+    db.query("""INSERT INTO coupons SELECT * REPLACE ('{"products":["prod_1"]}' AS applies_to) FROM coupons FINAL""")
+
+    assert db.query("SELECT mrr, items_left_out FROM mrr_by_customer WHERE name = 'percent'") == [(0, 1)]
+
+
 def test_a_model_that_the_server_refuses_fails_alone(db, copy, tmp_path):
     copy(tables=("events",), has_views=False)
     db.query("SYSTEM START MERGES events")

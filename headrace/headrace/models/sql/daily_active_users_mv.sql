@@ -3,7 +3,9 @@
 WITH
     -- From metadata alone. While it stays the same, no event is read.
     assumeNotNull((
-        SELECT cityHash64($time_zone, sum(cityHash64(uuid, ifNull(total_bytes, 0))), (SELECT count() FROM $events_table))
+        SELECT cityHash64(
+            $time_zone, sum(cityHash64(uuid, ifNull(total_bytes, 0))), (SELECT count() FROM $events_table)
+        )
         FROM system.tables
         WHERE database = $database AND name IN ($events_table_names)
     )) AS table_now,

@@ -56,7 +56,8 @@ SELECT
         AS intervals_a_year,
     JSONExtractInt(plan, 'recurring', 'interval_count') AS interval_count,
     if(left_out = '', listed, NULL) AS period_amount,
-    if(is_discounted, ifNull(exact(JSONExtractRaw(discount, 'coupon', 'percent_off')), nothing), nothing) AS percent_off,
+    if(is_discounted, ifNull(exact(JSONExtractRaw(discount, 'coupon', 'percent_off')), nothing), nothing)
+        AS percent_off,
     if(is_discounted, JSONExtractInt(discount, 'coupon', 'amount_off'), 0) AS amount_off,
     multiIf(
         status NOT IN ('active', 'past_due'), concat('status is ', status),
