@@ -1,79 +1,64 @@
-"""Syncs made-up Amplitude and Stripe data into an embedded ClickHouse, changes it, and syncs again."""
+"""Syncs a made-up shop into an embedded ClickHouse, changes it, syncs again, and asks the usual questions."""
 
 import json
-import os
-import random
+import shlex
 import subprocess
 import sys
 import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import clickhouse_driver
 from rich.console import Console
-from rich.table import Table
 
-from headrace.embedded import HOST, USER, EmbeddedClickHouse
+from examples.shop import STEPS, Shop
 from integration_tests.fakes.amplitude import FakeAmplitude
 from integration_tests.fakes.clock import Clock
 from integration_tests.fakes.stripe import FakeStripe
 
-USERS = [f"user-{number}" for number in range(1, 7)]
-QUERY = """
-SELECT user_id, paid_usd, events
-FROM (
-    SELECT JSONExtractString(customer.metadata, 'user_id') AS user_id,
-           toDecimal64(sum(charge.amount - charge.amount_refunded), 2) / 100 AS paid_usd
-    FROM stripe.charges_current AS charge
-    JOIN stripe.customers_current AS customer ON customer.id = charge.customer
-    WHERE charge.paid AND charge.currency = 'usd'
-    GROUP BY user_id
-) AS revenue
-JOIN (SELECT user_id, count() AS events FROM amplitude.events_current GROUP BY user_id) AS usage USING user_id
-ORDER BY paid_usd DESC
-"""
+DAYS = 40
+STRIPE_STREAMS = "balance_transactions charges coupons customers disputes invoices prices refunds subscriptions"
+QUESTIONS = {
+    "Daily active users": "SELECT day, users, events FROM amplitude.daily_active_users ORDER BY day DESC LIMIT 5",
+    "Funnel": f"SELECT * FROM amplitude.funnel(steps={list(STEPS)}, hours=24, since='2020-01-01', until='2099-01-01')",
+    "Retention": "SELECT * FROM amplitude.retention(period='week') LIMIT 5",
+    "Revenue by month": "SELECT month, currency, gross, refunds, disputes, fees, net FROM stripe.monthly_revenue",
+    "MRR": "SELECT name, currency, mrr FROM stripe.mrr_by_customer ORDER BY currency, mrr DESC",
+    "Revenue beside usage": "SELECT user, currency, gross, net, events, active_days FROM amplitude.revenue_and_usage "
+    "WHERE currency = 'usd' ORDER BY net DESC LIMIT 5",
+}
 
 
 def main() -> None:
-    console, rng, clock = Console(), random.Random(1), Clock(datetime.now(UTC) - timedelta(days=8))
+    console = Console(highlight=False, markup=False, soft_wrap=True)
+    start = datetime.now(UTC) - timedelta(days=DAYS + 1)
+    clock = Clock(start)
     with FakeAmplitude(clock) as amplitude, FakeStripe(clock) as stripe, tempfile.TemporaryDirectory() as folder:
-        console.print("[bold]All data here is made up[/], and served by local fakes of Amplitude and Stripe.")
-        customers = {user: stripe.create("customer", metadata={"user_id": user})["id"] for user in USERS}
 
-        def live_a_day() -> None:
-            for user, customer in customers.items():
-                amplitude.upload(rng.randrange(20, 200), user_id=user)
-                stripe.pay(customer, rng.choice((900, 1900, 4900)))
-            clock.advance(days=1)
-
-        def sync() -> None:
-            command = [Path(sys.executable).parent / "headrace", "sync", "pipeline.yaml"]
-            subprocess.run(command, cwd=folder, check=True, env=os.environ)
+        def show(title: str, *words: str) -> None:
+            console.print(f"\n{title}", style="bold")
+            typed = (f'"{word}"' if "'" in word else shlex.quote(word) for word in words)
+            console.print("$ headrace", *typed, style="dim")
+            subprocess.run([Path(sys.executable).with_name("headrace"), *words], cwd=folder, check=True)
 
         sources = {
-            "amplitude": {"connector": "source-amplitude", "config": amplitude.config()},
-            "stripe": {"connector": "source-stripe", "config": stripe.config()},
+            "amplitude": {"connector": "source-amplitude", "config": amplitude.config(), "streams": ["events"]},
+            "stripe": {"connector": "source-stripe", "config": stripe.config(), "streams": STRIPE_STREAMS.split()},
         }
         Path(folder, "pipeline.yaml").write_text(json.dumps({"sources": sources}))
-        for _ in range(7):
-            live_a_day()
-        console.rule("First sync: a week of history")
-        sync()
+        console.print("All data here is made up, and served by local fakes of Amplitude and Stripe.", style="bold")
+        shop = Shop(amplitude, stripe)
+        for _ in range(DAYS):
+            shop.live_a_day()
+        show(f"The first sync: {DAYS} days of history", "sync")
+        show("Installing the models", "models")
 
-        stripe.refund(stripe.all("charge")[0]["id"])
-        live_a_day()
-        console.rule("Second sync: one more day, and a refund")
-        sync()
-
-        console.rule("Revenue beside usage")
-        console.print(QUERY.strip(), highlight=False)
-        with EmbeddedClickHouse(Path(folder, "headrace-data")) as server:
-            password = server.connection()["password"]
-            with clickhouse_driver.Client(HOST, port=server.port, user=USER, password=password) as client:
-                table = Table("user_id", "paid_usd", "events")
-                for row in client.execute(QUERY):
-                    table.add_row(*map(str, row))
-        console.print(table)
+        shop.refund_an_old_order()
+        shop.live_a_day()
+        show("The second sync: one more day, and the refund of an old order", "sync")
+        for title, sql in QUESTIONS.items():
+            show(title, "query", sql)
+        checked = start + timedelta(days=10)
+        show("Does it all match?", "reconcile", "--month", f"{checked:%Y-%m}", "--day", f"{checked:%Y-%m-%d}")
 
 
 if __name__ == "__main__":

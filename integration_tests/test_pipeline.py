@@ -1,6 +1,7 @@
 """`headrace sync`, from both fakes into a real ClickHouse."""
 
 import json
+import re
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -111,9 +112,10 @@ def test_an_install_outside_the_checkout_syncs_into_the_embedded_server(origin, 
         assert json.loads(subprocess.check_output([installed / connector, "spec"], cwd=tmp_path))["type"] == "SPEC"
 
 
-def test_the_demo_runs_and_says_that_its_data_is_made_up():
+def test_the_demo_runs_on_made_up_data_and_ends_reconciled():
     done = subprocess.run([sys.executable, "-m", "examples.demo"], cwd=ROOT, capture_output=True, text=True)
 
     assert done.returncode == 0, done.stderr
     assert "made up" in done.stdout
-    assert "user-1" in done.stdout
+    assert re.search(r"\nuser-\d+ +usd +\d", done.stdout)
+    assert done.stdout.endswith("Reconciled: no difference in 5 streams.\n")

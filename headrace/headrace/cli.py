@@ -12,7 +12,9 @@ from headrace import terminal
 from headrace.commands.check import check
 from headrace.commands.common import Interrupted
 from headrace.commands.init import init
+from headrace.commands.models import models
 from headrace.commands.query import query
+from headrace.commands.reconcile import reconcile
 from headrace.commands.serve import serve
 from headrace.commands.status import status
 from headrace.commands.sync import sync
@@ -40,7 +42,7 @@ def _interrupt(number: int, _: object) -> NoReturn:
     raise Interrupted(number)
 
 
-@click.group(cls=_Headrace, commands=[init, check, sync, status, query, serve])
+@click.group(cls=_Headrace, commands=[init, check, sync, status, query, serve, models, reconcile])
 @click.version_option(package_name="headrace")
 def main() -> None:
     """Move Amplitude and Stripe data into typed ClickHouse tables. Begin with `headrace init`."""

@@ -49,10 +49,12 @@ _USERS = """<clickhouse>
   </users>
 </clickhouse>
 """
+# It is seldom up for the eight minutes after which a dropped table would by default leave the disk.
 _CONFIG = """<clickhouse>
   <listen_host>{host}</listen_host>
   <tcp_port>{port}</tcp_port>
   <http_port>{http_port}</http_port>
+  <database_atomic_delay_before_drop_table_sec>0</database_atomic_delay_before_drop_table_sec>
   <users_config>users.xml</users_config>
   {more}
 </clickhouse>

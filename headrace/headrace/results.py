@@ -35,11 +35,17 @@ def _text(value: object) -> str:
     return plain if isinstance(plain, str) else msgspec.json.encode(plain).decode()
 
 
+def _cells(column: Sequence[object]) -> list[str]:
+    """Decimals line up: the driver drops their trailing zeros."""
+    places = max((len(_text(value).partition(".")[2]) for value in column if isinstance(value, Decimal)), default=0)
+    return ["NULL" if v is None else f"{v:.{places}f}" if isinstance(v, Decimal) else _text(v) for v in column]
+
+
 def print_table(names: Sequence[str], rows: Rows) -> None:
     """Rows too wide for the screen are listed field by field."""
     shown = list(islice(rows, MOST_TABLE_ROWS + 1))
     is_cut, shown = len(shown) > MOST_TABLE_ROWS, shown[:MOST_TABLE_ROWS]
-    cells = [["NULL" if value is None else _text(value) for value in row] for row in shown]
+    cells = list(zip(*map(_cells, zip(*shown, strict=True)), strict=True))
     numeric = {place for row in shown for place, value in enumerate(row) if type(value) in (int, float, Decimal)}
     table = terminal.table(names, cells, right=numeric)
     if cells and terminal.out.is_terminal and terminal.width_of(table) > terminal.out.width:

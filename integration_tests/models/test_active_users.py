@@ -4,7 +4,6 @@ import csv
 import json
 from datetime import timedelta
 
-from headrace.models.install import refresh_models
 from headrace.pipeline import load_pipeline
 from headrace.warehouse import open_warehouse
 from integration_tests.fakes.amplitude import FakeAmplitude
@@ -22,8 +21,7 @@ def test_it_follows_redelivery_and_a_refresh_that_loses_events(amplitude, clock,
         source = {"connector": "source-amplitude", "config": config, "streams": ["events"]}
         file.write_text(json.dumps({"sources": {"amplitude": source}}))
         succeed("sync", *words, cwd=tmp_path)
-        with open_warehouse(pipeline := load_pipeline(file, {})) as warehouse:
-            refresh_models(pipeline, warehouse)
+        with open_warehouse(load_pipeline(file, {})) as warehouse:
             warehouse.client.run("ALTER TABLE amplitude.events ADD COLUMN IF NOT EXISTS lifted Bool MATERIALIZED true")
 
     def check(project):

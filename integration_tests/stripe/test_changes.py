@@ -255,6 +255,12 @@ def test_a_coupon_can_be_deleted_and_made_again_under_one_id(stripe, replicate, 
     assert replica.sync(seconds=0).live("coupons")[id]["name"] == "third"
 
 
+def test_a_coupon_shows_the_products_that_it_is_for(stripe, read):
+    stripe.create("coupon", applies_to={"products": ["prod_1"]})
+
+    assert [row["applies_to"] for row in read("coupons").records()] == [{"products": ["prod_1"]}]
+
+
 def test_what_lists_hide_is_fetched(stripe, replicate):
     def add_hidden_objects():
         stripe.delete(stripe.create("subscription")["id"])

@@ -30,7 +30,7 @@ AIRBYTE_TABLES = {
     "checkout_sessions_line_items": Table(
         "item", "checkout.session", "checkout_session_updated", ("discounts", "taxes"), _OF_SESSION
     ),
-    "coupons": Table("coupon"),
+    "coupons": Table("coupon", expand=("applies_to",)),
     "credit_notes": Table("credit_note"),
     "customer_balance_transactions": Table("customer_balance_transaction", "customer", "created"),
     "customers": Table("customer"),

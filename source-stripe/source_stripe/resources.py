@@ -68,7 +68,7 @@ CHECKOUT_SESSION = Resource("checkout.session", "checkout/sessions", ranged=Fals
 CHECKOUT_SESSION_WITH_LINES = replace(
     CHECKOUT_SESSION, expand=("line_items",), embeds={"line_items": "checkout/sessions/{}/line_items"}
 )
-COUPON = Resource("coupon", "coupons")
+COUPON = Resource("coupon", "coupons", expand=("applies_to",))
 CREDIT_NOTE = Resource(
     "credit_note", "credit_notes", embeds={"lines": "credit_notes/{}/lines"}, ranged=False, obeys_start_date=False
 )

@@ -13,8 +13,10 @@ from headrace import display, plan, terminal
 from headrace.commands.common import Interrupted, file_argument, load
 from headrace.exclusive import only_sync_of
 from headrace.job import Job
+from headrace.models.install import refresh_models
+from headrace.pipeline import Pipeline
 from headrace.progress import Outcome
-from headrace.warehouse import open_warehouse
+from headrace.warehouse import Warehouse, open_warehouse
 
 _SOURCES_AT_ONCE = 4
 
@@ -46,6 +48,7 @@ def sync(file: Path, refresh: Sequence[str]) -> None:
         streams = [progress for job in jobs for progress in job.progress.values()]
         with display.showing(streams):
             interruption = _run(jobs)
+        are_models_fresh = interruption is None and _refresh_models(pipeline, warehouse)
     if streams:
         display.summarise(streams, time.monotonic() - began)
     for job in jobs:
@@ -55,7 +58,16 @@ def sync(file: Path, refresh: Sequence[str]) -> None:
         terminal.say("Interrupted. The next sync resumes from here.")
         raise interruption
     is_whole = len(jobs) == len(pipeline.sources) and all(each.outcome is Outcome.DONE for each in streams)
-    sys.exit(0 if is_whole and not any(job.errors for job in jobs) else 1)
+    sys.exit(0 if is_whole and are_models_fresh and not any(job.errors for job in jobs) else 1)
+
+
+def _refresh_models(pipeline: Pipeline, warehouse: Warehouse) -> bool:
+    try:
+        refresh_models(pipeline, warehouse)
+    except Failure as failure:
+        terminal.error(str(failure))
+        return False
+    return True
 
 
 def _run(jobs: Sequence[Job]) -> Interrupted | None:
