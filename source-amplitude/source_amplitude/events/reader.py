@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Generator
 from contextlib import suppress
 from typing import IO
-from zipfile import ZipFile, ZipInfo
+from zipfile import ZipInfo
 
 from connector_kit.errors import Failure, TransientError
 from connector_kit.files import State
 from connector_kit.streams import Batch, Checkpoint, Reading
 from source_amplitude import hours
 from source_amplitude.api import Api
-from source_amplitude.events.archive import DamagedMember, checksum, members_by_hour, read_lines
+from source_amplitude.events.archive import Archive, DamagedMember, checksum
 from source_amplitude.events.downloads import Downloads
 from source_amplitude.events.progress import Progress
 from source_amplitude.events.records import any_record, usual_records
@@ -56,27 +56,26 @@ class _Export:
         return Checkpoint(self._progress.to_state())
 
     def _read_archive(self, window: range, file: IO[bytes]) -> Reading:
-        start = window.start
-        with ZipFile(file) as archive:
-            for hour, members in members_by_hour(archive, window).items():
-                self._progress.note_empty(range(start, hour))
-                try:
-                    checksums = yield from self._read_hour(hour, archive, members)
-                except DamagedMember:
-                    self._fetch_again(range(hour, window.stop))
-                    return
-                self._progress.note(hour, checksums)
-                self._emitted.clear()
-                start = hour + 1
-                yield self._checkpoint()
+        archive, start = Archive(file), window.start
+        for hour, members in archive.members_by_hour(window).items():
+            self._progress.note_empty(range(start, hour))
+            try:
+                checksums = yield from self._read_hour(hour, archive, members)
+            except DamagedMember:
+                self._fetch_again(range(hour, window.stop))
+                return
+            self._progress.note(hour, checksums)
+            self._emitted.clear()
+            start = hour + 1
+            yield self._checkpoint()
         if start < window.stop:
             self._progress.note_empty(range(start, window.stop))
             yield self._checkpoint()
 
-    def _read_hour(self, hour: int, archive: ZipFile, members: list[ZipInfo]) -> Generator[Batch, None, list[int]]:
+    def _read_hour(self, hour: int, archive: Archive, members: list[ZipInfo]) -> Generator[Batch, None, list[int]]:
         """Emit the files that were not emitted before, and return the checksums of all."""
         if (seen := self._progress.seen(hour)) and hour not in self._again:
-            checksums = [sum(map(checksum, read_lines(archive, member))) for member in members]
+            checksums = [sum(map(checksum, archive.read_lines(member))) for member in members]
             if sum(checksums) != sum(seen):
                 log.info("Amplitude has added events to %s since it was read.", hours.describe(hour))
                 for member in (m for m, total in zip(members, checksums, strict=True) if total not in seen):
@@ -87,11 +86,11 @@ class _Export:
             checksums.append((yield from self._read_member(archive, member, not self._progress.is_settled(hour))))
         return checksums
 
-    def _read_member(self, archive: ZipFile, member: ZipInfo, is_watched: bool) -> Generator[Batch, None, int]:
+    def _read_member(self, archive: Archive, member: ZipInfo, is_watched: bool) -> Generator[Batch, None, int]:
         identity = member.filename, member.CRC
         if identity not in self._emitted:
             total = lines_before = 0
-            for lines in read_lines(archive, member):
+            for lines in archive.read_lines(member):
                 yield Batch(_to_records(lines, member.filename, lines_before))
                 total += checksum(lines) if is_watched else 0
                 lines_before += len(lines)
@@ -117,7 +116,12 @@ def _to_records(lines: list[bytes], file_name: str, lines_before: int) -> list[b
     for number, line in enumerate(lines, lines_before + 1):
         try:
             records.append(any_record(line))
-        except (ValueError, RecursionError):
+        except RecursionError:
+            raise Failure(
+                f"Line {number} of the export file {file_name} is nested more than 900 levels deep, which is the "
+                "limit and far above any event. Ask Amplitude's support about that file. All earlier hours are saved."
+            ) from None
+        except ValueError:
             if line.strip():
                 raise Failure(
                     f"Line {number} of the export file {file_name} is not an event that can be parsed. Sync again; "
