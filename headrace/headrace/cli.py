@@ -29,11 +29,20 @@ class _Headrace(click.Group):
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup means it
                 signal.signal(number, _interrupt)
+        terminal.prepare()
         try:
-            return super().invoke(ctx)
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
         except Failure as failure:
             terminal.error(str(failure))
             sys.exit(os.EX_TEMPFAIL if isinstance(failure, AlreadyRunning) else 1)
+        except BrokenPipeError:
+            raise  # as under `head`: click ends quietly
+        except OSError as error:
+            terminal.error(f"{error}.")
+            os._exit(1)  # an ordinary exit would try the same output again, and complain a second time
         except Interrupted as interruption:
             sys.exit(128 + interruption.signal)
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
+
 from connector_kit.errors import Failure
 from headrace import specs
 from headrace.connector import Connector, masked
@@ -12,6 +14,18 @@ from headrace.pipeline import OWN_SOURCES, Source
 
 class ConnectorFailed(Failure):
     """It concerns one source, so the others go on."""
+
+
+class _Offered(msgspec.Struct):
+    """What the protocol requires of a discovered stream."""
+
+    name: str
+    json_schema: dict[str, Any]
+    supported_sync_modes: list[str]
+
+
+class _Catalog(msgspec.Struct):
+    streams: list[_Offered]
 
 
 @dataclass(frozen=True)
@@ -39,7 +53,14 @@ class Program:
             raise ConnectorFailed(masked(str(verdict.get("message", "The check failed.")), self.secrets))
 
     def discover(self) -> list[Mapping[str, Any]]:
-        return list(self.ask("discover", "catalog")["streams"])
+        catalog = self.ask("discover", "catalog")
+        try:
+            msgspec.convert(catalog, _Catalog)
+        except msgspec.ValidationError as error:
+            raise ConnectorFailed(f"Its catalog breaks the Airbyte protocol: {error}.") from None
+        if not catalog["streams"]:
+            raise ConnectorFailed("It offers no stream. Check its `config`, and what its keys may read.")
+        return list(catalog["streams"])
 
 
 def source_program(source: Source) -> Program:

@@ -1,10 +1,12 @@
 """Prints a query's rows as a table, CSV or JSON. Every digit of a number is kept."""
 
 import csv
+import io
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from itertools import islice
+from typing import cast
 
 import msgspec
 
@@ -48,7 +50,10 @@ def print_table(names: Sequence[str], rows: Rows) -> None:
     cells = list(zip(*map(_cells, zip(*shown, strict=True)), strict=True))
     numeric = {place for row in shown for place, value in enumerate(row) if type(value) in (int, float, Decimal)}
     table = terminal.table(names, cells, right=numeric)
-    if cells and terminal.out.is_terminal and terminal.width_of(table) > terminal.out.width:
+    if len(names) == len(cells) == 1 and "\n" in cells[0][0]:  # as from SHOW CREATE
+        for line in cells[0][0].split("\n"):
+            terminal.say(line)
+    elif cells and terminal.out.is_terminal and terminal.width_of(table) > terminal.out.width:
         for number, row in enumerate(cells, 1):
             terminal.say(f"Row {number}", "bold")
             for name, cell in zip(names, row, strict=True):
@@ -59,8 +64,14 @@ def print_table(names: Sequence[str], rows: Rows) -> None:
         terminal.warn(f"Only the first {MOST_TABLE_ROWS:,} rows are shown. For all, add --format csv or --format json.")
 
 
+def _begin_data() -> Callable[[str], str]:
+    """Data is UTF-8 whatever the locale. Returns what text must pass through: only a terminal needs it made safe."""
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
+    return terminal.safe if sys.stdout.isatty() else str
+
+
 def print_csv(names: Sequence[str], rows: Rows) -> None:
-    clean = terminal.safe if sys.stdout.isatty() else str
+    clean = _begin_data()
     writer = csv.writer(sys.stdout)
     writer.writerow(map(clean, names))
     writer.writerows(["" if value is None else clean(_text(value)) for value in row] for row in rows)
@@ -68,10 +79,10 @@ def print_csv(names: Sequence[str], rows: Rows) -> None:
 
 def print_json(names: Sequence[str], rows: Rows) -> None:
     """An array of objects, one to a line."""
-    separator = "["
+    clean, separator = _begin_data(), "["
     for row in rows:
         text = msgspec.json.encode(dict(zip(names, map(_plain, row), strict=True))).decode()
-        sys.stdout.write(f"{separator}\n{terminal.safe(text) if sys.stdout.isatty() else text}")
+        sys.stdout.write(f"{separator}\n{clean(text)}")
         separator = ","
     sys.stdout.write("[]\n" if separator == "[" else "\n]\n")
 

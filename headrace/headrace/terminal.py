@@ -1,8 +1,12 @@
 """Everything that is shown goes through here. Text from a user or a vendor stays text: no escape code, no markup."""
 
+import io
+import os
 import re
 import sys
 from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any, cast
 
 from rich import box
 from rich.console import Console
@@ -14,6 +18,29 @@ _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udff
 
 out = Console(highlight=False)
 _err = Console(highlight=False, stderr=True)
+
+
+def prepare() -> None:
+    """A stream that was closed at the start is as good as /dev/null, and a letter that one cannot encode is escaped."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115 (for as long as the process lives)
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
+
+
+class _Expendable(io.FileIO):
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
+def make_expendable() -> None:
+    """From here on, work outlasts its output: a pipe's reader may leave, a terminal hang up, or a log's disk fill."""
+    for console in (out, _err):
+        raw = _Expendable(console.file.fileno(), "w", closefd=False)
+        console.file = io.TextIOWrapper(io.BufferedWriter(raw), console.encoding, "backslashreplace")
 
 
 def safe(text: str) -> str:

@@ -80,6 +80,10 @@ class Scripted:
     def headrace(self, *words):
         return headrace(*words, cwd=self.folder, env=self.env)
 
+    def shell(self, line):
+        env = self.env | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+        return headrace("-c", line, cwd=self.folder, env=env, program="/bin/sh")
+
     def sync(self, *steps, options=(), code=0):
         self.will(*steps)
         done = self.headrace("sync", *options)

@@ -71,3 +71,32 @@ def test_a_wrong_query_or_folder_is_one_message(shop):
 
     assert (wrong.returncode, wrong.stderr.count("\n"), "Syntax error" in wrong.stderr) == (1, 1, True)
     assert (elsewhere.returncode, list((shop.folder / "tmp").iterdir())) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "printed", "complaint"),
+    [
+        ("PYTHONIOENCODING=ascii headrace query \"SELECT 'é' AS a\"", 0, "\\xe9\n", ""),
+        ("PYTHONIOENCODING=ascii headrace query -f json \"SELECT 'é' AS a\"", 0, '{"a":"é"}', ""),
+        ("headrace query -f csv 'SELECT 1' >&-", 0, "", ""),
+        ("headrace query -f csv 'SELECT 1' > /dev/full", 1, "", "No space left"),
+        ("headrace query 'INSERT INTO t FORMAT CSV;'", 1, "", "has no rows"),
+        ("headrace query 'SELECT 1 FORMAT CSV'", 0, "1\n", "Use --format"),
+        (r"printf 'SELECT \377' | headrace query -", 1, "", "not UTF-8"),
+        (r"""headrace query "SELECT 'a\nb' AS statement" """, 0, "a\nb\n", ""),
+    ],
+)
+def test_a_query_copes_with_its_surroundings(line, code, printed, complaint, shop):
+    done = shop.shell(line)
+
+    assert (done.returncode, done.stderr.count("\n")) == (code, bool(complaint)), done.stderr
+    assert printed in done.stdout and complaint in done.stderr
+
+
+def test_a_sync_from_another_folder_starts_no_second_copy(tmp_path):
+    shop = Scripted(tmp_path, destination=None)
+    (tmp_path / "headrace-data").mkdir()
+
+    done = shop.shell("cd tmp && headrace sync ../pipeline.yaml")
+
+    assert (done.returncode, "Run this from" in done.stderr, list((tmp_path / "tmp").iterdir())) == (1, True, [])

@@ -1,5 +1,6 @@
 """`headrace sync` with a source that is not ours: a saved state never outruns the rows, however a run ends."""
 
+import json
 import os
 import pty
 import signal
@@ -88,6 +89,23 @@ def test_a_second_run_is_refused_even_if_the_file_was_saved_anew(shop):
         assert sync.stdout.readline() == "shop.things: 0 read so far, 0/s, waiting for a rate limit\n"
 
 
+def test_ctrl_c_stores_the_rows_in_hand_though_it_also_ended_the_reader_of_the_output(shop, db):
+    with shop.hanging(*records(1), state(1)) as sync:
+        sync.stdout.close()
+        sync.send_signal(signal.SIGINT)
+        assert sync.wait() == 130
+
+    assert ids(db) == [1]
+    assert shop.headrace("status").stdout.split()[-2:] == ["1", "interrupted"]
+
+
+def test_a_log_that_cannot_be_written_fails_no_sync(shop, db):
+    shop.will({"type": "LOG", "log": {"level": "WARN", "message": "Slow"}}, *records(1), state(1))
+
+    assert shop.shell("headrace sync > /dev/full 2>&1").returncode == 0
+    assert ids(db) == [1]
+
+
 def test_a_terminal_gets_live_progress(shop):
     ours, theirs = pty.openpty()
     os.set_blocking(ours, False)
@@ -125,6 +143,17 @@ def test_what_a_source_says_stays_text_and_shows_no_secret(shop):
     assert done.stderr == "Warning: shop: [bold]\\x1b[2J****\nError: shop: [bold]\\x1b[2J****\n"
     assert (checked.returncode, checked.stderr) == (1, "Error: shop: ****?\n")
     assert "ClickHouse: OK" in checked.stdout
+
+
+@pytest.mark.parametrize(("streams", "complaint"), [([], "offers no stream"), ([{"name": "a"}], "`json_schema`")])
+def test_a_catalog_that_is_empty_or_broken_fails_its_source(streams, complaint, shop):
+    shop.choose("all")
+    script, answer = shop.folder / "script.json", {"type": "CATALOG", "catalog": {"streams": streams}}
+    script.write_text(json.dumps(json.loads(script.read_text()) | {"discover": [answer]}))
+
+    done = shop.headrace("sync")
+
+    assert (done.returncode, done.stderr.count("\n"), complaint in done.stderr) == (1, 1, True)
 
 
 def test_a_mistake_stops_the_run_before_it_changes_anything(shop, db):

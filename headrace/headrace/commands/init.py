@@ -5,7 +5,7 @@ import click
 
 from connector_kit.errors import ConfigError
 from headrace import terminal
-from headrace.commands.common import USUAL_FILE, file_argument
+from headrace.commands.common import as_argument, file_argument
 
 
 @click.command()
@@ -19,8 +19,7 @@ def init(file: Path) -> None:
         raise ConfigError(f"{file} exists already, and is left as it is. Give another name.") from None
     except OSError as error:
         raise ConfigError(f"{file} cannot be written: {error.strerror}. Give another path.") from None
-    named = "" if file == USUAL_FILE else f" {file}"
     terminal.say(f"Wrote {file}. Remove any source that you do not use, and then:")
     terminal.say("  export AMPLITUDE_API_KEY=... AMPLITUDE_SECRET_KEY=... STRIPE_API_KEY=...")
-    terminal.say(f"  headrace check{named}")
-    terminal.say(f"  headrace sync{named}")
+    terminal.say(f"  headrace check{as_argument(file)}")
+    terminal.say(f"  headrace sync{as_argument(file)}")

@@ -1,5 +1,4 @@
 import sys
-import zoneinfo
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -8,20 +7,13 @@ import click
 from connector_kit.errors import ConfigError
 from destination_clickhouse import names
 from headrace import terminal
-from headrace.commands.common import USUAL_FILE, file_argument, load_for_reading
+from headrace.commands.common import USUAL_FILE, file_argument, load_for_reading, time_zone_option
 from headrace.models.catalog import Choices, Place, models_for
 from headrace.models.install import Outcome, install, script
 from headrace.pipeline import AMPLITUDE, STRIPE, Pipeline
 from headrace.warehouse import open_warehouse
 
 _Check = Callable[[click.Context, click.Parameter, str], str]
-
-
-def _time_zone(_: click.Context, __: click.Parameter, value: str) -> str:
-    known = {zone.lower(): zone for zone in zoneinfo.available_timezones() - {"localtime"}}
-    if value.lower() not in known:
-        raise click.BadParameter(f"{value!r} is not a time zone. Name one such as UTC or America/New_York.")
-    return known[value.lower()]
 
 
 def _key(columns: Sequence[str], objects: Sequence[str]) -> _Check:
@@ -36,9 +28,7 @@ def _key(columns: Sequence[str], objects: Sequence[str]) -> _Check:
 
 @click.command()
 @file_argument
-@click.option(
-    "--time-zone", default="UTC", show_default=True, metavar="ZONE", callback=_time_zone, help="Of days and months."
-)
+@time_zone_option
 @click.option(
     "--stripe-key",
     default="metadata.user_id",

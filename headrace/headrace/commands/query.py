@@ -1,12 +1,21 @@
+import re
 import sys
 from pathlib import Path
 
 import click
 
+from connector_kit.errors import ConfigError
 from destination_clickhouse.expressions import name
+from headrace import terminal
 from headrace.commands.common import USUAL_FILE, load_for_reading
 from headrace.results import FORMATS
 from headrace.warehouse import open_warehouse
+
+# In the native protocol these clauses are the client's business: the server would wait for rows, or ignore them.
+_AWAITS_ROWS = re.compile(r"\s*INSERT\s.*\b(VALUES|FORMAT\s+\w+)[\s;]*", re.IGNORECASE | re.DOTALL)
+_SHAPES_OUTPUT = re.compile(
+    r"\b(INTO\s+OUTFILE\s+'|FORMAT\s+(CSV|TSV|Tab|JSON|Pretty|Vertical|Markdown|Parquet)\w*[\s;]*$)", re.IGNORECASE
+)
 
 
 @click.command()
@@ -18,7 +27,14 @@ def query(sql: str, form: str, file: Path) -> None:
 
     Tables are named as in stripe.charges_current. If the pipeline has one database, its name can be left out.
     """
-    statement = sys.stdin.read() if sql == "-" else sql
+    try:
+        statement = (sys.stdin.buffer.read() if sql == "-" else sql.encode(errors="surrogateescape")).decode(
+            "utf-8-sig"
+        )
+    except UnicodeDecodeError:
+        raise ConfigError("The statement is not UTF-8 text. Save it as UTF-8.") from None
+    if _AWAITS_ROWS.fullmatch(statement):
+        raise ConfigError("This INSERT has no rows. Put them in the statement itself, after VALUES or the format.")
     pipeline = load_for_reading(file)
     with open_warehouse(pipeline) as warehouse:
         databases = {source.database for source in pipeline.sources} or {warehouse.settings.database}
@@ -27,4 +43,6 @@ def query(sql: str, form: str, file: Path) -> None:
             warehouse.client.run(f"USE {only}")
         names, rows = warehouse.client.stream(statement)
         if names:
+            if _SHAPES_OUTPUT.search(statement):
+                terminal.warn("FORMAT and INTO OUTFILE have no effect here. Use --format, and redirect the output.")
             FORMATS[form](names, rows)

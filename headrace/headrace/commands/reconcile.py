@@ -1,17 +1,16 @@
 import sys
-import zoneinfo
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import click
 
-from connector_kit import settings
 from connector_kit.errors import ConfigError, Failure
 from headrace import plan, terminal
-from headrace.commands.common import file_argument, load
+from headrace.commands.common import file_argument, load, time_zone_option
 from headrace.pipeline import Source
 from headrace.reconcile import amplitude, report, stripe
 from headrace.reconcile.findings import Findings, Vendor
@@ -42,22 +41,13 @@ def _date(context: click.Context, option: click.Parameter, text: str | None) -> 
     return day
 
 
-def _zone(context: click.Context, option: click.Parameter, name: str) -> zoneinfo.ZoneInfo:
-    known = zoneinfo.available_timezones()
-    if name not in known:
-        meant = settings.nearest(name, known)
-        advice = f"Did you mean `{meant}`?" if meant else "Write an IANA name, such as Europe/Berlin."
-        raise click.BadParameter(f"there is no time zone `{terminal.safe(name)}`. {advice}")
-    return zoneinfo.ZoneInfo(name)
-
-
 @click.command()
 @file_argument
 @click.option("--month", metavar="YYYY-MM", callback=_date, help="Compare the Stripe objects created in this month.")
 @click.option("--day", metavar="YYYY-MM-DD", callback=_date, help="Compare the Amplitude events uploaded on this day.")
-@click.option("--timezone", metavar="ZONE", default="UTC", callback=_zone, help="Such as Europe/Berlin. Default: UTC.")
+@time_zone_option
 @click.option("--ids", metavar="N", type=click.IntRange(0), default=20, help="Name N ids of each kind. Default: 20.")
-def reconcile(file: Path, month: date | None, day: date | None, timezone: zoneinfo.ZoneInfo, ids: int) -> None:
+def reconcile(file: Path, month: date | None, day: date | None, time_zone: str, ids: int) -> None:
     """Compare ClickHouse with a month of Stripe or a day of Amplitude.
 
     The period is read again through each such source of the pipeline FILE. Nothing in ClickHouse is changed.
@@ -65,8 +55,8 @@ def reconcile(file: Path, month: date | None, day: date | None, timezone: zonein
     Exit codes: 0 all that was compared agrees; 3 there are differences; 1 something failed, or there was
     nothing to compare.
     """
-    asked = [(stripe.VENDOR, Period.month(month, timezone))] if month else []
-    asked += [(amplitude.VENDOR, Period.day(day, timezone))] if day else []
+    asked = [(stripe.VENDOR, Period.month(month, ZoneInfo(time_zone)))] if month else []
+    asked += [(amplitude.VENDOR, Period.day(day, ZoneInfo(time_zone)))] if day else []
     if not asked:
         raise click.UsageError("Say what to compare: --month 2026-11 for Stripe, --day 2026-11-03 for Amplitude.")
     pipeline, verdict = load(file), _Verdict()

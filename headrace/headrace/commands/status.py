@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from headrace import terminal
-from headrace.commands.common import file_argument, load
+from headrace.commands.common import as_argument, file_argument, load
 from headrace.pipeline import Source
 from headrace.progress import moment
 from headrace.state import SHARED, StateStore
@@ -22,7 +22,7 @@ def status(file: Path) -> None:
     if rows:
         terminal.show(terminal.table(("Stream", "Rows", "Last sync (UTC)", "Position", "Last run"), rows, right=(1,)))
     else:
-        terminal.say("Nothing has been synced yet. Run `headrace sync`.")
+        terminal.say(f"Nothing has been synced yet. Run `headrace sync{as_argument(file)}`.")
 
 
 def _rows(source: Source, warehouse: Warehouse) -> Iterator[tuple[str, ...]]:

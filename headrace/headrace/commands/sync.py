@@ -30,6 +30,7 @@ def sync(file: Path, refresh: Sequence[str]) -> None:
     Exit codes: 0 all is stored; 1 something failed; 75 a sync of this file is running already;
     130 or 143 it was interrupted, and the next one resumes.
     """
+    terminal.make_expendable()
     began, pipeline = time.monotonic(), load(file)
     with only_sync_of(file), ExitStack() as cleanup:
         surveys = plan.survey_all(pipeline.sources)

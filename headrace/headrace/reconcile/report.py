@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.text import Text
 
 from headrace import terminal
-from headrace.commands.common import USUAL_FILE
+from headrace.commands.common import as_argument
 from headrace.progress import moment
 from headrace.reconcile.comparison import Kind
 from headrace.reconcile.findings import Compared, Findings, Line, Vendor
@@ -78,13 +78,13 @@ def _name_ids(each: Compared, vendor: Vendor) -> None:
 
 
 def _advise(source: str, vendor: Vendor, differing: Sequence[Compared], file: Path) -> None:
-    sync = ["headrace", "sync", *([] if file == USUAL_FILE else [str(file)])]
+    sync = f"headrace sync{as_argument(file)}"
     refreshes = [word for each in differing for word in ("--refresh", f"{source}.{each.stream}")]
     synced_at = min(each.synced_at for each in differing)
     last = f"The last sync was at {moment(synced_at)} UTC" if synced_at else "No sync has finished"
     terminal.say()
     terminal.say(f"{last}. Bring in what has changed, then reconcile again:")
-    terminal.say(f"  {shlex.join(sync)}")
+    terminal.say(f"  {sync}")
     terminal.say("If a difference stays, read its stream anew:")
-    terminal.say(f"  {shlex.join(sync + refreshes)}")
+    terminal.say(f"  {sync} {shlex.join(refreshes)}")
     terminal.say(vendor.refresh_caution)
