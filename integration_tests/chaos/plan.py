@@ -1,0 +1,80 @@
+"""Which faults befall one sync, and when. A seed fixes the plan, but not how the processes interleave."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+SOURCES = ("amplitude", "stripe")
+
+
+class Kind(StrEnum):
+    KILL_SOURCE = "kill -9 a source"
+    KILL_DESTINATION = "kill -9 a destination"
+    KILL_RUNNER = "kill -9 the runner"
+    KILL_CLICKHOUSE = "kill -9 ClickHouse"
+    FULL_SPOOL = "full spool"
+    CUT_BODY = "cut mid-body"
+    CUT_INSERT = "cut mid-insert"
+    LOST_ANSWER = "lost answer"
+    RATE_LIMIT = "HTTP 429"
+    SERVER_ERROR = "HTTP 5xx"
+
+
+class Moment(StrEnum):
+    REQUEST = "request"  # a vendor is about to send data
+    STATEMENT = "statement"  # any is on its way to ClickHouse
+    ROWS = "rows"  # a batch is
+    SAVE = "save"  # the runner's states are
+    ANSWER = "answer"  # ClickHouse is answering a batch, a save or a change of tables
+    SWAP = "swap"  # it has exchanged two tables, and is about to say so
+
+
+KILLS = (Kind.KILL_SOURCE, Kind.KILL_DESTINATION, Kind.KILL_RUNNER, Kind.KILL_CLICKHOUSE)
+# A sync must succeed in spite of these.
+PASSING = (Kind.CUT_BODY, Kind.CUT_INSERT, Kind.LOST_ANSWER, Kind.RATE_LIMIT, Kind.SERVER_ERROR)
+
+# About how often each moment comes in one sync, for Amplitude and for Stripe.
+_USUAL = {
+    Moment.REQUEST: (7, 22),
+    Moment.STATEMENT: (22, 50),
+    Moment.ROWS: (8, 16),
+    Moment.SAVE: (2, 3),
+    Moment.ANSWER: (20, 40),
+    Moment.SWAP: (1, 2),
+}
+_ANY_TIME = (Moment.REQUEST, Moment.ROWS, Moment.ROWS, Moment.ANSWER, Moment.STATEMENT, Moment.SWAP)
+_MOMENTS = {
+    **dict.fromkeys(KILLS, _ANY_TIME),
+    Kind.KILL_SOURCE: (Moment.REQUEST,),  # by the other moments it has often ended
+    Kind.CUT_INSERT: (Moment.ROWS, Moment.ROWS, Moment.ROWS, Moment.SAVE),
+    Kind.LOST_ANSWER: (Moment.ANSWER, Moment.ANSWER, Moment.ANSWER, Moment.SWAP),
+}
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: Kind
+    source: str
+    moment: Moment
+    number: int  # it strikes at this one of that source's moments, from 0
+    delay: float = 0  # seconds, so that a kill also falls between moments
+    choice: float = 0.5  # from 0 to 1: where to cut, or which status to send
+
+    def __str__(self):
+        return f"{self.kind} at {self.source}'s {self.moment} {self.number}"
+
+
+def draw(random):
+    """Starting a sync costs far more than a fault does, so each sync gets several."""
+    kinds = random.choices(PASSING, k=random.randint(5, 8))
+    kinds += random.sample([*KILLS, Kind.FULL_SPOOL], random.choice([0, 2, 3, 3, 4]))
+    return [_place(kind, random) for kind in kinds]
+
+
+def _place(kind, random):
+    source = "amplitude" if kind is Kind.FULL_SPOOL else random.choice(SOURCES)
+    moment = random.choice(_MOMENTS.get(kind, (Moment.REQUEST,)))
+    # What ends a sync tends to come late in it, and leaves the other faults time to strike.
+    share = random.triangular(0, 1, 0 if kind in PASSING else 0.6)
+    number = int(share * _USUAL[moment][SOURCES.index(source)])
+    delay = random.choice([0, random.uniform(0, 0.05)]) if kind in KILLS else 0
+    return Fault(kind, source, moment, number, delay, random.random())
