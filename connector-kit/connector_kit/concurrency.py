@@ -3,7 +3,7 @@
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
@@ -43,6 +43,18 @@ class Pool:
 
     def map(self, work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         return [future.result() for future in [self.submit(work, item) for item in items]]
+
+
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """The same items, none of them None, each made on another thread while the one before is used.
+
+    Once this is closed, `items` is no longer being advanced.
+    """
+    with ThreadPoolExecutor(1) as helper:
+        coming = helper.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = helper.submit(next, items, None)
+            yield item
 
 
 def merged(sources: Sequence[Iterable[T]], at_once: int) -> Iterator[T]:

@@ -61,6 +61,7 @@ class KitConnector(Connector):
         """The process's entry point."""
         args = self.parse_args(sys.argv[1:] or ["--help"])
         gc.freeze()  # the CDK's import leaves many objects, which collections and the exit would walk in vain
+        sys.setswitchinterval(0.001)  # a thread that only moves bytes needs the interpreter often, and briefly
         PRINT_BUFFER.flush_interval = 0  # or a line logged just before a long wait would show only after it
         try:
             succeeded = self._report(args)

@@ -71,7 +71,7 @@ class Client:
             user=settings.username,
             password=settings.password,
             client_name="headrace",
-            compression="lz4",
+            compression=False if settings.is_on_this_machine else "lz4",
             tcp_keepalive=True,
             settings=_ALWAYS,
         )

@@ -35,14 +35,15 @@ def shortcut(kind: Kind) -> Shortcut | None:
     return None
 
 
-def _json_texts(column: Sequence[Raw]) -> list[bytes | None]:
+def _json_texts(column: Sequence[Raw]) -> Sequence[bytes | None]:
     """Values that came from one line each hold no newline, which makes it a safe separator."""
     text = b"\n".join(column)
-    whole = b"[%b]" % text.replace(b"\n", b",")
     values = text.split(b"\n")
-    if len(msgspec.json.format(whole, indent=-1)) != len(whole):
-        values = [msgspec.json.format(value, indent=-1) for value in values]
-    return [None if value == b"null" else value for value in values]
+    if b" " in text or b"\t" in text or b"\r" in text:
+        whole = b"[%b]" % b",".join(values)
+        if len(msgspec.json.format(whole, indent=-1)) != len(whole):
+            values = [msgspec.json.format(value, indent=-1) for value in values]
+    return [None if value == b"null" else value for value in values] if b"null" in values else values
 
 
 _decode_doubles = msgspec.json.Decoder(list[float | None]).decode

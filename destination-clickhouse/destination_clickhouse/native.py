@@ -84,9 +84,11 @@ class Nullable:
         return 1 in self._nulls
 
     def extend(self, values: Sequence[Any]) -> None:
-        nulls = bytes(map(is_, values, repeat(None)))
+        nulls = bytes(len(values)) if all(values) else bytes(map(is_, values, repeat(None)))
         self._nulls += nulls
-        if 1 in nulls:
+        if 0 not in nulls:
+            values = [self._inner.blank] * len(values)
+        elif 1 in nulls:
             blank = self._inner.blank
             values = [blank if value is None else value for value in values]
         self._inner.extend(values)

@@ -5,6 +5,7 @@ value by value. Both ways end in the same columns.
 """
 
 import contextlib
+import itertools
 import json
 import re
 import secrets
@@ -107,7 +108,7 @@ class RowEncoder:
         count, buffers = len(self._pending), self.block.columns
         if not count:
             return 0
-        transposed = zip(*[astuple(record.data) for record in self._pending], strict=True)
+        transposed = zip(*[astuple(record.data) for record in self._pending], strict=False)
         fields = {column.feed.path[0]: cells for column, cells in zip(self._top, transposed, strict=False)}
         for column in self._columns:
             cells: Sequence[Any] = fields[column.feed.path[0]]
@@ -141,6 +142,8 @@ class RowEncoder:
         return Block(metadata | {c.feed.column: native.buffer_for(c.feed.kind) for c in self._columns})
 
     def _fit_all(self, column: _ColumnPlan, cells: Sequence[Raw]) -> Sequence[Any]:
+        if cells[0] == NULL and cells.count(NULL) == len(cells):
+            return [None] * len(cells)
         if column.shortcut:
             with contextlib.suppress(ValueError):
                 return column.shortcut(cells)
@@ -207,14 +210,16 @@ def _refuse(line: bytes) -> NoReturn:
 class _RowIds:
     """Version 7 UUIDs that rise with every row, so that an appended table is stored in order of arrival."""
 
+    _ENDINGS = tuple(b"%02x" % number for number in range(256))
+
     def __init__(self) -> None:
         clock, noise = f"{time.time_ns() // 1_000_000:012x}", secrets.token_hex(3)
-        self._template = f"{clock[:8]}-{clock[8:]}-7{noise[:3]}-8{noise[3:]}-%012x".encode()
-        self._next = secrets.randbits(47)
+        template = f"{clock[:8]}-{clock[8:]}-7{noise[:3]}-8{noise[3:]}-%010x".encode()
+        starts = map(template.__mod__, itertools.count(secrets.randbits(39)))
+        self._ids = itertools.chain.from_iterable(map(start.__add__, self._ENDINGS) for start in starts)
 
     def take(self, count: int) -> list[bytes]:
-        self._next += count
-        return list(map(self._template.__mod__, range(self._next - count, self._next)))
+        return list(itertools.islice(self._ids, count))
 
 
 def _member(raw: Raw, name: str) -> Raw:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from connector_kit.errors import ConfigError
+from connector_kit.settings import is_loopback
 from destination_clickhouse.layout import Wish, read_wishes
 
 NATIVE_PORT, NATIVE_TLS_PORT = 9000, 9440
@@ -55,6 +56,11 @@ class Settings:
     @property
     def address(self) -> str:
         return _address(self.host, self.port)
+
+    @property
+    def is_on_this_machine(self) -> bool:
+        """Then compression would cost both ends time and save nothing. TLS suggests a proxy to somewhere else."""
+        return is_loopback(self.host) and not self.tunnel and not self.tls
 
     @property
     def is_cloud(self) -> bool:

@@ -85,19 +85,24 @@ class Node:
         return [self._child(raw) for raw in self.raw.value]
 
     def pairs(self, what: str) -> list[tuple["Node", "Node"]]:
+        found, merged = self._own_pairs(what), set()
+        while _MERGE in found:
+            _, parent = found.pop(_MERGE)
+            if parent.raw in merged:
+                raise self.error("its aliases repeat without end, or far too often.")
+            merged.add(parent.raw)
+            found = parent._own_pairs(what) | found
+        return list(found.values())
+
+    def _own_pairs(self, what: str) -> dict[str, tuple["Node", "Node"]]:
         if not self.is_mapping:
             raise self.error(f"{what} must be indented lines of the form `name: value`, with a space after the colon.")
-        merged: dict[str, tuple[Node, Node]] = {}
         own: dict[str, tuple[Node, Node]] = {}
         for key, value in ((self._child(key), self._child(value)) for key, value in self.raw.value):
-            name = key.text("name")
-            if name in own:
+            if (name := key.text("name")) in own:
                 raise key.error(f"`{name}` is given twice. Remove one.")
-            if name == _MERGE:
-                merged |= {inherited.text("name"): (inherited, node) for inherited, node in value.pairs(what)}
-            else:
-                own[name] = key, value
-        return list((merged | own).values())
+            own[name] = key, value
+        return own
 
     def fields(self, what: str, valid: Collection[str]) -> dict[str, "Node"]:
         """The members of a mapping whose keys are known. One left blank counts as absent."""

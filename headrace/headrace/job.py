@@ -31,7 +31,7 @@ class Job:
         self.progress = {id: Progress(survey.label(id), position=entries[id].position) for id in self._streams}
         self._entries, self._saved = dict(entries), dict(entries)
         self._store = StateStore(warehouse.client, survey.source.database, survey.source.name)
-        self._stopping = threading.Event()
+        self._stopping, self._recording = threading.Event(), threading.Lock()
         catalog = [
             stream.configured(entries[id].generation, replaces=entries[id].is_replacing)
             for id, stream in self._streams.items()
@@ -101,7 +101,10 @@ class Job:
         message = self._reader.hear(line) or {}
         with suppress(KeyError, TypeError, ValueError):  # a stream outside the catalog, or a line of no known form
             if message["type"] == "STATE":
-                progress = self.progress[_stream_of(message["state"]["stream"])]
+                progress = self.progress[id := _stream_of(message["state"]["stream"])]
+                if self._streams[id].is_incremental and not (progress.read or self._entries[id].state):
+                    # It vouches for no row, so it needs no echo. Saved now, it is there for any row that is stored.
+                    self._record({id: replace(self._entries[id], state=state.to_keep(line))})
                 progress.states_sent, progress.limited_at = progress.states_sent + 1, None
             elif message["type"] == "TRACE":
                 status = message["trace"]["stream_status"]
@@ -124,10 +127,11 @@ class Job:
                 self._entries[stream.id] = replace(self._entries[stream.id], state=text, position=progress.position)
 
     def _record(self, changes: Mapping[StreamId, Entry]) -> None:
-        self._entries |= changes
-        entries = dict(self._entries)
-        self._store.save({id: entry for id, entry in entries.items() if entry != self._saved.get(id)})
-        self._saved = entries
+        with self._recording:
+            self._entries |= changes
+            entries = dict(self._entries)
+            self._store.save({id: entry for id, entry in entries.items() if entry != self._saved.get(id)})
+            self._saved = entries
 
     def _conclude(self, is_stored: bool) -> None:
         """The destination fails if any stream does, so the others are judged by their echoes and their tables."""

@@ -1,5 +1,6 @@
 """The one module that speaks to Amplitude."""
 
+import io
 import logging
 import math
 import tempfile
@@ -8,7 +9,7 @@ import time
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
 from typing import IO, TypeVar
@@ -17,6 +18,7 @@ import requests
 
 from connector_kit.errors import Failure
 from connector_kit.http import Http, RateLimited, Retry, vendor_time
+from connector_kit.lines import MAX_LINE_BYTES
 from connector_kit.retry import Patience
 from source_amplitude import hours, refusals
 from source_amplitude.budget import DASHBOARD, TAXONOMY, Budget, Moment
@@ -181,7 +183,8 @@ def _spool(response: requests.Response, most_bytes: int) -> IO[bytes] | None:
         raise TooLarge
     with ExitStack() as unless_kept:
         with _disk_errors():
-            file = unless_kept.enter_context(tempfile.TemporaryFile())
+            file = tempfile.TemporaryFile()  # noqa: SIM115
+        unless_kept.callback(_discard, file)
         for chunk in response.iter_content(1 << 20):
             with _disk_errors():
                 file.write(chunk)
@@ -192,6 +195,11 @@ def _spool(response: requests.Response, most_bytes: int) -> IO[bytes] | None:
             return None
         unless_kept.pop_all()
         return file
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # closing tries a failed write again
+        file.close()
 
 
 @contextmanager
@@ -206,8 +214,10 @@ def _disk_errors() -> Iterator[None]:
 
 
 def _is_whole_zip(file: IO[bytes]) -> bool:
+    """Gzip files do not deflate further. A zip that does is left to the reader, which has a limit on expansion."""
     try:
         with zipfile.ZipFile(file) as archive:
-            return archive.testzip() is None
+            unpacked = sum(member.file_size - member.compress_size for member in archive.infolist())
+            return unpacked > MAX_LINE_BYTES + file.seek(0, io.SEEK_END) or archive.testzip() is None
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError):
         return False

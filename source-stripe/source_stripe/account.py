@@ -56,6 +56,8 @@ class Account:
             rounds.begin_round(feed, self._settings, now, after_resuming=bool(unfinished))
             if feed.state.events and newest_event < feed.state.events.low:
                 feed.state.events = None
+            if not feed.saved and feed.error is None:  # or no later sync would look for these rows' deletions
+                yield from ((feed.stream.name, checkpoint) for checkpoint in feed.checkpoints())
         yield from self._round(current, is_last=True)
 
     def _open(self, feeds: list[Feed]) -> int:

@@ -1,11 +1,12 @@
 """Reads an export archive: a zip of gzip files, each with one event a line."""
 
 import re
+import zlib
 from collections.abc import Iterator
 from functools import partial
 from gzip import BadGzipFile
 from typing import IO
-from zipfile import ZipFile, ZipInfo
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from isal import igzip, isal_zlib
 
@@ -62,7 +63,7 @@ class Archive:
                         self._room += MAX_EXPANSION * (position - before)
                         self._take_room(max(len(text), _RECORD_BYTES * len(lines)), member)
                         yield lines
-        except (BadGzipFile, EOFError, isal_zlib.error):
+        except (BadGzipFile, BadZipFile, EOFError, isal_zlib.error, zlib.error):
             raise DamagedMember from None
         except LineTooLong:
             raise _not_an_export(

@@ -5,9 +5,11 @@ import math
 from collections import Counter
 from collections.abc import Generator
 from contextlib import suppress
+from itertools import filterfalse
 from typing import IO
 from zipfile import ZipInfo
 
+from connector_kit.concurrency import one_ahead
 from connector_kit.errors import Failure, TransientError
 from connector_kit.files import State
 from connector_kit.streams import Batch, Checkpoint, Reading
@@ -90,7 +92,7 @@ class _Export:
         identity = member.filename, member.CRC
         if identity not in self._emitted:
             total = lines_before = 0
-            for lines in archive.read_lines(member):
+            for lines in one_ahead(archive.read_lines(member)):
                 yield Batch(_to_records(lines, member.filename, lines_before))
                 total += checksum(lines) if is_watched else 0
                 lines_before += len(lines)
@@ -111,7 +113,7 @@ class _Export:
 
 def _to_records(lines: list[bytes], file_name: str, lines_before: int) -> list[bytes]:
     with suppress(ValueError, RecursionError):
-        return usual_records([line for line in lines if not line.isspace()])
+        return usual_records(list(filterfalse(bytes.isspace, lines)))
     records = []
     for number, line in enumerate(lines, lines_before + 1):
         try:

@@ -17,12 +17,14 @@ from connector_kit.streams import load_fields
 _FIELDS = load_fields("source_amplitude", "events")
 _TIMESTAMPS = [name for name, schema in _FIELDS.items() if schema.get("format") == "date-time"]
 _TEXTS = ("paying", "amplitude_attribution_ids")  # also seen as a boolean, and as an array
+# Many are null, and a null costs nothing to decode unless it is kept raw.
+_PLAIN_TEXTS = {name for name, schema in _FIELDS.items() if "string" in schema["type"]} - {*_TIMESTAMPS, *_TEXTS}
 _QUOTED_NUMBER = re.compile(rb'"(-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?)"')
 
 _SLOTS = {name.replace("$", "_"): name for name in _FIELDS}
 _Event: Any = msgspec.defstruct(
     "Event",
-    [(slot, Raw, NULL) for slot in _SLOTS],
+    [(slot, str | None, None) if name in _PLAIN_TEXTS else (slot, Raw, NULL) for slot, name in _SLOTS.items()],
     rename=_SLOTS,
     forbid_unknown_fields=True,
     gc=False,
