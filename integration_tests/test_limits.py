@@ -176,9 +176,6 @@ def test_the_runner_refuses_a_huge_pipeline_file(tmp_path):
     assert "larger than 1 MiB" in refusal_of_sync(tmp_path)
 
 
-UNBOUNDED_MERGES = pytest.mark.xfail(run=False, reason="Node.pairs follows `<<` without a bound")
-
-
 def with_config(text):
     return f"sources:\n  shop:\n    connector: source-stripe\n    config:\n      a0: &a0 {{x: 1}}\n{text}"
 
@@ -193,8 +190,8 @@ def multiplied(form):
     [
         (DEEP.decode(), "nested too deeply"),
         (multiplied("[_, _]"), "aliases repeat"),
-        pytest.param(multiplied("{<<: _, <<: _}"), "`<<` is given twice", marks=UNBOUNDED_MERGES),
-        pytest.param("sources: &all {<<: *all}", "aliases repeat", marks=UNBOUNDED_MERGES),
+        (multiplied("{<<: _, <<: _}"), "`<<` is given twice"),
+        ("sources: &all {<<: *all}", "aliases repeat"),
     ],
     ids=["nesting", "aliases", "merges", "a merge of itself"],
 )

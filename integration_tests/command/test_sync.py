@@ -1,6 +1,7 @@
 """`headrace sync` with a source that is not ours: a saved state never outruns the rows, however a run ends."""
 
 import json
+import json
 import os
 import pty
 import signal
@@ -35,6 +36,16 @@ def test_it_resumes_from_the_echoed_state_and_starts_over_if_the_table_is_droppe
     db.query("DROP TABLE things")
     shop.sync(*records(1), state(1))
     assert (shop.given["state"], ids(db, "things_current")) == ([], [1])
+
+
+def test_a_state_that_precedes_all_rows_is_saved_even_if_the_destination_echoes_none(shop, db):
+    shop.sync(state(0))
+    db.query("TRUNCATE TABLE _headrace_state")
+    db.query("ALTER TABLE things ADD CONSTRAINT refusing CHECK id < 0")
+
+    shop.sync(state(0), *records(1), state(1), code=1)
+
+    assert [json.loads(saved) for saved in db.column("SELECT state FROM _headrace_state FINAL")] == [state(0)["state"]]
 
 
 def test_an_overwrite_needs_no_status_but_only_a_good_exit_replaces_the_table(shop, db):

@@ -118,3 +118,14 @@ def test_a_state_from_the_other_of_test_and_live_mode_is_refused(stripe, read):
     output = read("customers", state=first, client_secret=stripe.restricted_key())
 
     assert "Refresh the stream" in output.failure("config_error") and output.states == []
+
+
+def test_a_state_precedes_the_first_row_so_that_its_deletion_is_looked_for(stripe, clock, read):
+    customer = stripe.create("customer")["id"]
+    first = next(each for each in read("customers").messages if each["type"] in ("STATE", "RECORD"))
+    clock.advance(hours=1)
+    stripe.delete(customer)
+
+    later = read("customers", state=[first["state"]]).succeeded()
+
+    assert [(row["id"], row["is_deleted"]) for row in later.records()] == [(customer, True)]
