@@ -4,8 +4,9 @@ BIN := .venv/bin
 UV := $(BIN)/uv
 INSTALLED := .venv/installed
 FOREIGN := $(patsubst integration_tests/environments/%.txt,.venvs/%/installed,$(wildcard integration_tests/environments/*.txt))
+PEERS := $(patsubst benchmarks/environments/%.txt,.venvs/%/installed,$(wildcard benchmarks/environments/*.txt))
 
-.PHONY: demo test lint bench images test-images constraints
+.PHONY: demo test lint bench chaos images test-images constraints
 
 demo: $(INSTALLED)
 	@$(BIN)/python -m examples.demo
@@ -18,8 +19,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(INSTALLED)
-	$(BIN)/python -m benchmarks.end_to_end
+# See docs/benchmarks.md. For example: make bench ONLY=stripe OPTIONS='--charges 3000 --runs 1'
+bench: $(INSTALLED) $(PEERS)
+	$(BIN)/python -m benchmarks $(if $(ONLY),--only $(ONLY)) $(OPTIONS)
+
+chaos: $(INSTALLED)
+	$(BIN)/python -m integration_tests.chaos --faults 500
 
 # See docker/README.md.
 images test-images: export CONTAINER_ENGINE ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo buildah)
@@ -44,7 +49,8 @@ $(INSTALLED): pyproject.toml constraints.txt | $(UV)
 	@touch $@
 
 # Other people's programs, each in an environment of its own, since their dependencies clash with ours.
-.venvs/%/installed: integration_tests/environments/%.txt | $(UV)
+vpath %.txt integration_tests/environments benchmarks/environments
+.venvs/%/installed: %.txt | $(UV)
 	$(UV) venv --quiet --clear --python $(BIN)/python .venvs/$*
 	$(UV) pip install --quiet --python .venvs/$* --compile-bytecode -r $<
 	@touch $@

@@ -1,72 +1,101 @@
-"""Runs commands, and measures their time, processor time and peak memory."""
+"""Runs a command, and measures its time, its processor time and the peak memory of the connectors in it."""
 
-import json
+import os
+import re
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 BIN = Path(sys.executable).parent
+_CONNECTOR = re.compile(r"source[-_]amplitude|source[-_]stripe|destination[-_]clickhouse")
 _SAMPLE_SECONDS = 0.1
 
 
-@dataclass
+@dataclass(frozen=True)
 class Run:
-    seconds: float = 0
-    peak_mb: dict[str, float] = field(default_factory=dict)  # by process
-    cpu_seconds: dict[str, float] = field(default_factory=dict)
+    seconds: float  # from launch to exit
+    cpu_seconds: float  # with its children's, and without ClickHouse's
+    peak_mb: dict[str, float] = field(default_factory=dict)  # by connector
 
 
-def measure(command: Sequence[object], names: Sequence[str], **options) -> Run:
-    """Start-up is counted. Each of `names` stands for the processes whose command line holds it."""
-    run, started = Run(0, dict.fromkeys(names, 0), dict.fromkeys(names, 0)), time.perf_counter()
-    root = psutil.Popen(list(map(str, command)), **options)
-    while True:
-        with suppress(psutil.TimeoutExpired):
-            code = root.wait(_SAMPLE_SECONDS)
-            break
-        with suppress(psutil.NoSuchProcess):
+@dataclass(frozen=True)
+class Runs:
+    """Several runs of one thing: the median of their times, and the highest of their peaks."""
+
+    each: Sequence[Run]
+
+    @property
+    def seconds(self) -> float:
+        return statistics.median(run.seconds for run in self.each)
+
+    @property
+    def cpu_seconds(self) -> float:
+        return statistics.median(run.cpu_seconds for run in self.each)
+
+    def peak_mb(self, connector: str) -> float:
+        return max(run.peak_mb[connector] for run in self.each)
+
+
+def repeat(label: str, attempt: Callable[[], Run], times: int) -> Runs:
+    """Each run is printed, so that the spread behind a median can be seen."""
+    done = []
+    for _ in range(times):
+        done.append(run := attempt())
+        peaks = "".join(f", {name} {peak:.0f} MB" for name, peak in sorted(run.peak_mb.items()))
+        print(f"  {label}: {run.seconds:.2f} s, CPU {run.cpu_seconds:.2f} s{peaks}", flush=True)
+    return Runs(done)
+
+
+def measure(command: Sequence[object], folder: Path, **options: Any) -> Run:
+    """It runs in `folder`, and leaves its standard output there as `output`."""
+    peaks: dict[str, float] = {}
+    ended = threading.Event()
+    with (folder / "output").open("wb") as output:
+        os.sync()  # so that it does not pay for writing out the files of the run before
+        cpu_before, started = _children_cpu(), time.perf_counter()
+        with subprocess.Popen(list(map(str, command)), cwd=folder, stdout=output, **options) as process:
+            watcher = threading.Thread(target=_watch, args=(psutil.Process(process.pid), peaks, ended), daemon=True)
+            watcher.start()
+        seconds = time.perf_counter() - started
+    ended.set()
+    watcher.join()
+    if process.returncode:
+        with (folder / "output").open("rb") as output:
+            output.seek(max(0, output.seek(0, os.SEEK_END) - 3_000))
+            sys.exit(f"{output.read().decode(errors='replace')}\n{process.args} exited with {process.returncode}")
+    return Run(seconds, _children_cpu() - cpu_before, peaks)
+
+
+def _children_cpu() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+def _watch(root: psutil.Process, peaks: dict[str, float], ended: threading.Event) -> None:
+    """VmHWM is the kernel's own high-water mark, so a spike between two looks is not missed.
+
+    The ru_maxrss of a child would not do: it starts from the size of this process, which holds the events.
+    """
+    while not ended.wait(_SAMPLE_SECONDS):
+        with suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
             for process in (root, *root.children()):
-                words = " ".join(process.cmdline())
-                for name in (name for name in names if name in words):
-                    run.peak_mb[name] = max(run.peak_mb[name], process.memory_info().rss / 1e6)
-                    run.cpu_seconds[name] = max(run.cpu_seconds[name], sum(process.cpu_times()[:2]))
-    run.seconds = time.perf_counter() - started
-    if code:
-        raise subprocess.CalledProcessError(code, command)
-    return run
+                name = _CONNECTOR.search(" ".join(Path(word).name for word in process.cmdline()))
+                mark = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())
+                if name and mark:
+                    connector = name[0].replace("_", "-")
+                    peaks[connector] = max(peaks.get(connector, 0), int(mark[1]) * 1024 / 1e6)
 
 
-def median_run(attempt: Callable[[], Run], runs: int) -> Run:
-    """The run of median time, with the highest memory of any."""
-    done = [attempt() for _ in range(runs)]
-    middle = statistics.median_high(run.seconds for run in done)
-    chosen = next(run for run in done if run.seconds == middle)
-    chosen.peak_mb = {name: max(run.peak_mb[name] for run in done) for name in chosen.peak_mb}
-    return chosen
-
-
-def options(folder: Path, **files: object) -> list[object]:
-    """Write each value as JSON, and return the options that name those files."""
-    words: list[object] = []
-    for name, value in files.items():
-        (folder / f"{name}.json").write_text(json.dumps(value))
-        words += [f"--{name}", folder / f"{name}.json"]
-    return words
-
-
-def count_records(path: Path) -> int:
-    with path.open("rb") as file:
-        return sum(b'"RECORD"' in line[:20] for line in file)
-
-
-def require(actual: int, expected: int, what: str) -> None:
+def require(actual: object, expected: object, what: str) -> None:
     """A run that lost rows has no time worth reporting."""
     if actual != expected:
-        sys.exit(f"{what}: {actual:,} rows, where {expected:,} were expected")
+        sys.exit(f"{what}: found {actual}, where {expected} was expected")

@@ -1,0 +1,51 @@
+"""Amplitude to ClickHouse: `headrace sync` against dlt. The server is up before either starts."""
+
+import json
+from functools import cache
+
+from benchmarks.data import Events, generate
+from benchmarks.findings import Finding
+from benchmarks.measure import BIN, Run, Runs, measure, repeat
+from benchmarks.options import Options
+from benchmarks.programs import DLT, ENVIRONMENT, scratch
+from benchmarks.projection import project
+from benchmarks.server import Server, fresh_server
+
+
+def findings(options: Options) -> list[Finding]:
+    name, ours = DLT.name, syncs(options)
+    theirs = project(name, lambda count: load_with_dlt(generate(count)), options.event_sizes, options.runs)
+    basis = f"{ours.seconds:.1f} s against {theirs.account}"
+    ratio = theirs.seconds / ours.seconds
+    return [Finding(f"Amplitude to ClickHouse against {name}", ratio, "{:.2f}x", ("at least", 10), basis)]
+
+
+@cache
+def syncs(options: Options) -> Runs:
+    def attempt() -> Run:
+        with fresh_server() as server:
+            return sync(generate(options.events), server)
+
+    return repeat("headrace sync", attempt, options.runs)
+
+
+def sync(events: Events, server: Server) -> Run:
+    with events.served() as config, scratch() as folder:
+        source = {"connector": "source-amplitude", "config": config, "streams": ["events"]}
+        pipeline = {"sources": {"amplitude": source}, "destination": server.config}
+        (folder / "pipeline.yaml").write_text(json.dumps(pipeline))
+        run = measure([BIN / "headrace", "sync"], folder, env=ENVIRONMENT)
+    server.require_events("events_current", events)
+    return run
+
+
+def load_with_dlt(events: Events) -> Run:
+    with fresh_server() as server, events.served() as config, scratch() as folder:
+        settings = {
+            "amplitude": config | {"end_date": events.end.isoformat()},
+            "clickhouse": server.config | {"http_port": server.http_port},
+        }
+        (folder / "settings.json").write_text(json.dumps(settings))
+        run = measure(DLT.command("settings.json"), folder, env=ENVIRONMENT | {"DLT_DATA_DIR": str(folder)})
+        server.require_events("dlt___events", events)
+    return run

@@ -1,0 +1,43 @@
+"""A real ClickHouse for one run, so that no run inherits another's rows or merges."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import clickhouse_driver
+
+from benchmarks.data import DIGEST_SQL, Digest, Events
+from benchmarks.measure import require
+from benchmarks.programs import scratch
+from headrace.embedded import HOST, USER, EmbeddedClickHouse
+
+DATABASE = "amplitude"
+_SILENT_SECONDS = 3_600
+
+
+@dataclass(frozen=True)
+class Server:
+    config: dict[str, Any]  # the destination's settings
+    http_port: int
+    client: clickhouse_driver.Client
+
+    def value(self, sql: str) -> Any:
+        [(value,)] = self.client.execute(sql)
+        return value
+
+    def require_events(self, table: str, events: Events) -> None:
+        [found] = self.client.execute(f"SELECT {DIGEST_SQL} FROM {table}")
+        require(Digest(*found), events.digest, table)
+
+
+@contextmanager
+def fresh_server() -> Iterator[Server]:
+    with scratch() as folder, EmbeddedClickHouse(folder) as embedded:
+        config = embedded.connection() | {"database": DATABASE}
+        with clickhouse_driver.Client(
+            HOST, port=embedded.port, user=USER, password=config["password"], send_receive_timeout=_SILENT_SECONDS
+        ) as client:
+            client.execute(f"CREATE DATABASE {DATABASE}")
+            client.execute(f"USE {DATABASE}")
+            yield Server(config, embedded.http_port, client)
