@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 
 import psutil
 import pytest
@@ -177,7 +177,7 @@ def test_later_windows_download_meanwhile_into_files_without_names(amplitude, tm
     third = threading.Event()
 
     def note_third(request, handle):
-        if is_export(request) and window(request)[0] == START + timedelta(days=2):
+        if len(windows(amplitude)) == 3:
             third.set()
         return handle(request)
 

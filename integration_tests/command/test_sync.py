@@ -1,7 +1,6 @@
 """`headrace sync` with a source that is not ours: a saved state never outruns the rows, however a run ends."""
 
 import json
-import json
 import os
 import pty
 import signal

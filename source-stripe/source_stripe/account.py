@@ -56,8 +56,6 @@ class Account:
             rounds.begin_round(feed, self._settings, now, after_resuming=bool(unfinished))
             if feed.state.events and newest_event < feed.state.events.low:
                 feed.state.events = None
-            if not feed.saved and feed.error is None:  # or no later sync would look for these rows' deletions
-                yield from ((feed.stream.name, checkpoint) for checkpoint in feed.checkpoints())
         yield from self._round(current, is_last=True)
 
     def _open(self, feeds: list[Feed]) -> int:
@@ -81,11 +79,15 @@ class Account:
 
     def _finish(self, feed: Feed, *, is_last: bool) -> Iterator[Update]:
         name = feed.stream.name
+        # A state must precede a stream's first row, or no later sync would look for that row's deletion.
+        opening = [] if feed.saved else list(feed.checkpoints(is_last=True))
         for route in feed.routes:
             for work in (list_route, read_due):
                 if feed.error is None:
                     with caught(feed, route):
-                        yield from ((name, item) for item in work(self._reader, feed, route))
+                        for item in work(self._reader, feed, route):
+                            yield from ((name, each) for each in (*opening, item))
+                            opening = []
         if feed.error is None:
             feed.state.is_open = not is_last
             yield from ((name, checkpoint) for checkpoint in feed.checkpoints(is_last=True))
