@@ -80,7 +80,7 @@ BOMBS = {
     "short lines": (lambda: [endless(event(b"1"), 32)], "over 500 times its size"),
     "long blank lines": (lambda: [endless(b" " * 50_000 + b"\n")], "over 500 times its size"),
     "long lines": (lambda: [endless(event(b'"%b"' % (b"x" * 500_000)), 256)], "over 500 times its size"),
-    "many small files": (lambda: [gzip.compress(b"{}\n" * 10_000)] * 1000, "over 500 times its size"),
+    "many small files": (lambda: [gzip.compress(b"{}\n" * 5000)] * 1000, "over 500 times its size"),
 }
 
 

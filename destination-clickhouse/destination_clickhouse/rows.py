@@ -29,6 +29,7 @@ from destination_clickhouse.table import EXTRACTED_AT, GENERATION_ID, META, RAW_
 
 _EMITTED_AT = Annotated[int, msgspec.Meta(ge=0, lt=10_413_792_000_000)]
 _IN_SECONDS = range(10**9, 10**10)  # as PyAirbyte sends them; in milliseconds these would be early 1970
+_PARTS = 8
 _UNNAMEABLE = re.compile('["\\\\\x00-\x1f\ud800-\udfff]')  # what msgspec refuses in the name of a field
 
 
@@ -141,13 +142,18 @@ class RowEncoder:
         }
         return Block(metadata | {c.feed.column: native.buffer_for(c.feed.kind) for c in self._columns})
 
-    def _fit_all(self, column: _ColumnPlan, cells: Sequence[Raw]) -> Sequence[Any]:
+    def _fit_all(self, column: _ColumnPlan, cells: Sequence[Raw], start: int = 0) -> Sequence[Any]:
+        """Where the shortcut steps aside it is tried on parts, so that one odd value slows only its neighbours."""
         if cells[0] == NULL and cells.count(NULL) == len(cells):
             return [None] * len(cells)
         if column.shortcut:
             with contextlib.suppress(ValueError):
                 return column.shortcut(cells)
-        return [self._fit(column, raw, position) for position, raw in enumerate(cells)]
+            if len(cells) > _PARTS:
+                size = len(cells) // _PARTS + 1
+                parts = (self._fit_all(column, cells[at : at + size], start + at) for at in range(0, len(cells), size))
+                return list(itertools.chain.from_iterable(parts))
+        return [self._fit(column, raw, position) for position, raw in enumerate(cells, start)]
 
     def _fit(self, column: _ColumnPlan, raw: Raw, position: int) -> Any:
         if raw == NULL:

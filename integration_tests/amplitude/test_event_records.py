@@ -57,11 +57,11 @@ def test_odd_values_and_new_fields_lose_nothing(amplitude, read):
 
     [record] = output.records()
     assert {name: record[name] for name in times} == {
-        "event_time": "2025-03-01T09:14:07+00:00",
+        "event_time": "2025-03-01T09:14:07Z",
         "client_event_time": None,
-        "client_upload_time": "2025-03-01T09:14:07.500000+00:00",
+        "client_upload_time": "2025-03-01T09:14:07.500000Z",
         "processed_time": None,
-        "server_upload_time": "2025-03-01T00:14:07.312000+00:00",
+        "server_upload_time": "2025-03-01T00:14:07.312000Z",
     }
     assert record["additional_fields"] == {"brand_new": {"x": 1}, "processed_time": times["processed_time"]}
     assert properties in output.stdout

@@ -157,3 +157,13 @@ def test_enable_json_makes_json_columns_and_no_object_fails_the_sync(db):
     changes = [json.loads(meta)["changes"] for meta in db.column("SELECT _airbyte_meta FROM things ORDER BY n")]
     assert [[(c["original"], c["change"]) for c in row] for row in changes] == [[c] if c[1] else [] for c in cases]
     assert db.column("SELECT n FROM things WHERE o IS NULL ORDER BY n") == [1, 5, 6, 7, 8, 9]
+
+
+def test_an_odd_value_among_many_is_recorded_on_its_own_row(db):
+    odd = {0, 37, 38, 255, 256, 599}
+    rows = [record({"id": n, "at": "soon" if n in odd else "2024-01-01T00:00:00Z"}) for n in range(600)]
+
+    write(db, stream(fields={"id": INTEGER, "at": TIMESTAMP}), *rows).succeeded()
+
+    assert set(db.column("SELECT id FROM things WHERE at IS NULL")) == odd
+    assert set(db.column("SELECT id FROM things WHERE position(_airbyte_meta, 'soon') > 0")) == odd

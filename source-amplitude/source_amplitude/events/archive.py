@@ -2,7 +2,8 @@
 
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from functools import partial
 from gzip import BadGzipFile
 from typing import IO
@@ -10,11 +11,13 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from isal import igzip, isal_zlib
 
+from connector_kit.concurrency import one_ahead
 from connector_kit.errors import Failure
 from connector_kit.lines import MAX_LINE_BYTES, LineTooLong, split_lines, whole_lines
 from source_amplitude import hours
 
-_CHUNK_BYTES = 256 << 10  # its events stay in the processor's cache from decoding to encoding
+_PIECE_BYTES = 1 << 20  # unpacked at a time, on another thread
+_CHUNK_BYTES = 128 << 10  # its events stay in the processor's cache from decoding to encoding
 
 MAX_EXPANSION = 500  # random ids keep real events far below this; one layer of deflate can reach 1,032
 _RECORD_BYTES = 1024  # even the line `{}` becomes a record with every field
@@ -49,12 +52,12 @@ class Archive:
         return by_hour
 
     def read_lines(self, member: ZipInfo) -> Iterator[list[bytes]]:
-        """A file's lines, blank ones too, some hundreds at a time."""
+        """A file's lines, blank ones too, about a hundred at a time."""
         self._take_room(member.file_size - member.compress_size, member)  # gzip padding unpacks to no lines at all
         try:
-            with self._zip.open(member) as packed, igzip.open(packed) as file:
+            with self._zip.open(member) as packed, closing(_unpacked(packed)) as chunks:
                 position = self._file.tell()
-                for text in whole_lines(iter(partial(file.read, _CHUNK_BYTES), b"")):
+                for text in whole_lines(chunks):
                     if text:
                         lines = split_lines(text if text.endswith(b"\n") else text + b"\n")
                         if len(lines) > _CHUNK_BYTES // _SHORTEST_MEAN_LINE:
@@ -76,6 +79,12 @@ class Archive:
             raise _not_an_export(
                 member, f"unpacks to over {MAX_EXPANSION} times its size, which is the limit and far above any export"
             )
+
+
+def _unpacked(packed: IO[bytes]) -> Generator[bytes, None, None]:
+    with igzip.open(packed) as file, closing(one_ahead(iter(partial(file.read, _PIECE_BYTES), b""))) as pieces:
+        for piece in pieces:
+            yield from (piece[start : start + _CHUNK_BYTES] for start in range(0, len(piece), _CHUNK_BYTES))
 
 
 def _not_an_export(member: ZipInfo, why: str) -> Failure:

@@ -9,7 +9,6 @@ from itertools import filterfalse
 from typing import IO
 from zipfile import ZipInfo
 
-from connector_kit.concurrency import one_ahead
 from connector_kit.errors import Failure, TransientError
 from connector_kit.files import State
 from connector_kit.streams import Batch, Checkpoint, Reading
@@ -92,7 +91,7 @@ class _Export:
         identity = member.filename, member.CRC
         if identity not in self._emitted:
             total = lines_before = 0
-            for lines in one_ahead(archive.read_lines(member)):
+            for lines in archive.read_lines(member):
                 yield Batch(_to_records(lines, member.filename, lines_before))
                 total += checksum(lines) if is_watched else 0
                 lines_before += len(lines)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any
@@ -32,9 +33,7 @@ _Event: Any = msgspec.defstruct(
 _decode = msgspec.json.Decoder(_Event).decode
 _encode = msgspec.json.Encoder().encode
 _decode_moments = msgspec.json.Decoder(list[datetime | None]).decode
-_decode_texts = msgspec.json.Decoder(list[str | None]).decode
-_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
-_WHOLE, _WITH_FRACTION = b'"0000-00-00 00:00:00",', b'"0000-00-00 00:00:00.000000",'
+_LONGEST_TIMESTAMP = len('"2025-03-10 09:14:07.312000"')  # the decoder would round a seventh digit
 
 
 def usual_records(lines: list[bytes]) -> list[bytes]:
@@ -42,21 +41,19 @@ def usual_records(lines: list[bytes]) -> list[bytes]:
     events = list(map(_decode, lines))
     for name, convert in _CONVERSIONS.items():
         cells = list(map(attrgetter(name), events))
-        text = b",".join(cells) + b","
-        if text != b"null," * len(cells):
-            values = _usual_timestamps(text) if convert is _as_timestamp else None
+        if cells.count(NULL) < len(cells):
+            values = _usual_timestamps(cells) if convert is _as_timestamp else None
             for event, value in zip(events, values or map(convert, cells), strict=True):
                 setattr(event, name, value)
     return list(map(_encode, events))
 
 
-def _usual_timestamps(text: bytes) -> list[str | None] | None:
-    """For values as in `"2025-03-10 09:14:07.312000",` with or without the fraction, or null."""
-    if text.translate(_DIGITS_TO_ZERO).replace(_WITH_FRACTION, b"").replace(_WHOLE, b"").replace(b"null,", b""):
-        return None
-    rewritten = b"[%b]" % text.replace(b" ", b"T").replace(b'",', b'+00:00",')[:-1]
-    _decode_moments(rewritten)  # refuses a date that the calendar lacks
-    return _decode_texts(rewritten)
+def _usual_timestamps(cells: list[Raw]) -> list[datetime | None] | None:
+    """For values that have no zone, as Amplitude writes them, or are null."""
+    if max(map(len, cells)) <= _LONGEST_TIMESTAMP:
+        with suppress(ValueError):
+            return _decode_moments(b"[%b]" % b",".join([*cells, b""]).replace(b'",', b'Z",')[:-1])
+    return None
 
 
 def any_record(line: bytes) -> bytes:
@@ -81,7 +78,7 @@ def _as_timestamp(raw: Raw) -> Raw:
     if re.search(r"\.\d{7}", text) or (moment.tzinfo and not 1 < moment.year < 9999):
         raise ValueError
     moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
-    return Raw(_encode(moment.isoformat(timespec="microseconds" if "." in text else "seconds")))
+    return Raw(_encode(moment))
 
 
 def _as_text(raw: Raw) -> Raw:
