@@ -1,7 +1,7 @@
 """Amplitude to ClickHouse: `headrace sync` against dlt. The server is up before either starts."""
 
 import json
-from functools import cache
+from functools import cache, partial
 
 from benchmarks.data import Events, generate
 from benchmarks.findings import Finding
@@ -13,11 +13,15 @@ from benchmarks.server import Server, fresh_server
 
 
 def findings(options: Options) -> list[Finding]:
-    name, ours = DLT.name, syncs(options)
-    theirs = project(name, lambda count: load_with_dlt(generate(count)), options.event_sizes, options.runs)
-    basis = f"{ours.seconds:.1f} s against {theirs.account}"
-    ratio = theirs.seconds / ours.seconds
-    return [Finding(f"Amplitude to ClickHouse against {name}", ratio, "{:.2f}x", ("at least", 10), basis)]
+    """The target is held against dlt at its best."""
+    ours, found = syncs(options), []
+    for setup, target in (("tuned", ("at least", 10)), ("untuned", None)):
+        name = f"{DLT.name}, {setup}"
+        theirs = project(name, partial(load_with_dlt, setup), options.event_sizes, options.runs)
+        basis = f"{ours.seconds:.1f} s against {theirs.account}"
+        ratio = theirs.seconds / ours.seconds
+        found.append(Finding(f"Amplitude to ClickHouse against {name}", ratio, "{:.2f}x", target, basis))
+    return found
 
 
 @cache
@@ -39,13 +43,14 @@ def sync(events: Events, server: Server) -> Run:
     return run
 
 
-def load_with_dlt(events: Events) -> Run:
+def load_with_dlt(setup: str, count: int) -> Run:
+    events = generate(count)
     with fresh_server() as server, events.served() as config, scratch() as folder:
         settings = {
             "amplitude": config | {"end_date": events.end.isoformat()},
             "clickhouse": server.config | {"http_port": server.http_port},
         }
         (folder / "settings.json").write_text(json.dumps(settings))
-        run = measure(DLT.command("settings.json"), folder, env=ENVIRONMENT | {"DLT_DATA_DIR": str(folder)})
+        run = measure(DLT.command("settings.json", setup), folder, env=ENVIRONMENT | {"DLT_DATA_DIR": str(folder)})
         server.require_events("dlt___events", events)
     return run

@@ -1,7 +1,7 @@
-"""Amplitude's export into ClickHouse with dlt, merged on `uuid`: `dlt_pipeline.py SETTINGS`.
+"""Amplitude's export into ClickHouse with dlt, merged on `uuid`: `dlt_pipeline.py SETTINGS tuned|untuned`.
 
-It is tuned as dlt's users tune a large load: pages in place of single rows, dlt's own fast JSON, nested objects
-kept as JSON in place of child tables, and uncompressed files that rotate so that every core normalises.
+It is written as dlt's users write a large load: pages in place of single rows, dlt's own fast JSON, and nested objects
+kept as JSON in place of child tables. Tuned, it also has uncompressed files that rotate, so that every core normalises.
 """
 
 import gzip
@@ -22,7 +22,6 @@ TUNING = {
     "DATA_WRITER__DISABLE_COMPRESSION": "true",
     "EXTRACT__DATA_WRITER__FILE_MAX_ITEMS": "10000",
     "NORMALIZE__WORKERS": str(len(os.sched_getaffinity(0))),
-    "RUNTIME__LOG_LEVEL": "ERROR",  # it warns of each column that is always null
 }
 
 
@@ -42,7 +41,8 @@ def events(amplitude: dict[str, str]) -> Iterator[list[dict[str, Any]]]:
 
 
 if __name__ == "__main__":
-    os.environ.update(TUNING)
+    os.environ["RUNTIME__LOG_LEVEL"] = "ERROR"  # it warns of each column that is always null
+    os.environ.update(TUNING if sys.argv[2] == "tuned" else {})
     settings = json.loadb(Path(sys.argv[1]).read_bytes())
     server = {key: value for key, value in settings["clickhouse"].items() if key != "tls"}
     destination = dlt.destinations.clickhouse(credentials=server | {"secure": 0})
