@@ -16,9 +16,8 @@ def arrange(table: Table, stream: Stream, names: Mapping[Path, str], *, is_new: 
     """`table` has all the stream's columns, under these `names`. A source's marks never rearrange an older table."""
     was = table.arrangement
     layout = stream.layout if is_new or stream.layout.is_wished or any(was) else Layout()
-    wanted = _arrangement(
-        layout, stream, {path[0]: table.columns[name] for path, name in names.items() if not path[1:]}
-    )
+    top_level = {path[0]: table.columns[name] for path, name in names.items() if len(path) == 1}
+    wanted = _arrangement(layout, stream, top_level)
     clauses = dict(table.clauses)
     for clause, old, new in (("PARTITION BY", was.partition, wanted.partition), ("TTL", was.ttl, wanted.ttl)):
         if old != new:
@@ -27,6 +26,10 @@ def arrange(table: Table, stream: Stream, names: Mapping[Path, str], *, is_new: 
     if stream.key or any(wanted):
         table = replace(table, settings={**table.settings, "allow_nullable_key": "1"})
     return _deduplicated(table, stream, names, wanted) if stream.key else _appended(table, stream, wanted)
+
+
+def is_arranged_by(table: Table, column: str) -> bool:
+    return column in table.arrangement.sort or expressions.name(column) in table.arrangement.partition
 
 
 def marked(table: Table, mark: Mark) -> Table:
@@ -67,7 +70,7 @@ def _deduplicated(table: Table, stream: Stream, names: Mapping[Path, str], wante
         version = expressions.version(table.columns[names[stream.cursor]], stream.fields[stream.cursor])
     if version:
         computed[VERSION] = Column(VERSION, "Int128", f"MATERIALIZED {version}")
-    if not (table.deduplicates and table.mark and (table.mark.key, table.arrangement.sort) == (key, wanted.sort)):
+    if not table.deduplicates or table.key != key or table.arrangement.sort != wanted.sort:
         leading = tuple(dict.fromkeys((*wanted.sort, *key)))
         order = {"PRIMARY KEY": leading, "ORDER BY": (*leading, KEY_REST)}
         table = _sorted(table, {clause: f"({expressions.names(parts)})" for clause, parts in order.items()})

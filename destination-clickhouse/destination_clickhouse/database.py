@@ -50,7 +50,7 @@ def side_name(role: str, table: str) -> str:
 class Database:
     def __init__(self, client: Client, sql: Statements) -> None:
         self._client, self.sql = client, sql
-        self.entries = self._list("1")
+        self.entries = self._list()
 
     @classmethod
     def open(cls, client: Client, settings: Settings, name: str) -> "Database":
@@ -64,7 +64,7 @@ class Database:
         replicated = settings.use_replicated_engines or engine == "Replicated"
         return cls(client, replace(sql, replicated=replicated, copies_ddl=engine in _COPYING_DDL))
 
-    def _list(self, condition: str, **values: object) -> dict[str, Entry]:
+    def _list(self, condition: str = "true", **values: object) -> dict[str, Entry]:
         rows = self._client.query(
             "SELECT name, engine, uuid, comment, create_table_query FROM system.tables "
             f"WHERE database = %(database)s AND {condition}",
@@ -93,6 +93,9 @@ class Database:
 
     def has_rows(self, name: str) -> bool:
         return bool(self._client.query(self.sql.has_rows(name)))
+
+    def has_nulls(self, name: str, column: str) -> bool:
+        return bool(self._client.query(self.sql.has_nulls(name, column)))
 
     def oldest_generation(self, name: str) -> int:
         [(generation,)] = self._client.query(f"SELECT min({GENERATION_ID}) FROM {self.sql.qualified(name)}")

@@ -5,22 +5,16 @@ from dataclasses import dataclass, replace
 
 from connector_kit.errors import ConfigError
 from destination_clickhouse import kinds, names
-from destination_clickhouse.arranging import arrange, marked
+from destination_clickhouse.arranging import arrange, is_arranged_by, marked
 from destination_clickhouse.catalog import Path, Stream
 from destination_clickhouse.kinds import Kind, Simple, Timestamp
+from destination_clickhouse.layout import Layout
 from destination_clickhouse.rows import Feed
-from destination_clickhouse.table import (
-    KEY_REST,
-    METADATA,
-    RAW_ID,
-    VERSION,
-    Column,
-    Table,
-    field_comment,
-)
+from destination_clickhouse.table import KEY_REST, METADATA, RAW_ID, VERSION, Column, Table, field_comment
 
 # Lets the server recognise an insert that is sent again. Replicated tables remember inserts anyway.
-REMEMBERED_INSERTS = {"non_replicated_deduplication_window": "1000"}
+# It counts parts, and one batch makes a part for each month that it touches: at most 4,801, with null.
+_REMEMBERED_INSERTS = {"non_replicated_deduplication_window": "10000"}
 
 _DENSE = "ZSTD(1)"  # half the size of the server's own default, for a third more work
 _RESERVED = {*METADATA, VERSION, KEY_REST, "_row_exists", "_block_number", "_block_offset"}
@@ -35,15 +29,29 @@ class Design:
 
 def extend(stream: Stream, found: Table | None) -> Design:
     """The table that holds both the stored rows and the stream's."""
-    design = _design(stream, found or _BLANK, kinds.widen)
-    if found and stream.key and stream.layout.is_wished:
-        for feed in design.feeds:
-            if feed.path[0] in stream.layout.identifying and feed.column not in found.columns:
-                raise ConfigError(
-                    f"The stored rows of `{stream.id}` lack `{feed.path[0]}`, which `layouts` arranges it by, so new "
-                    "rows would not replace them. Refresh the stream."
-                )
-    return design
+    if found and not stream.layout.is_wished:
+        columns = identifying_columns(stream, found).values()
+        if not all(column and is_arranged_by(found, column) for column in columns):
+            stream = replace(stream, layout=Layout())  # a mark does not vouch for rows that were stored without it
+    return _design(stream, found or _BLANK, kinds.widen)
+
+
+def identifying_columns(stream: Stream, found: Table) -> dict[str, str | None]:
+    """The fields beyond the key in which a new row must equal a stored one to replace it, each with its column.
+
+    That is None if `found` lacks the field, or holds its times in another form than they now come in.
+    """
+    if not stream.key:
+        return {}
+    column_names = _column_names(stream, found)
+
+    def column_of(path: Path) -> str | None:
+        column = found.columns.get(column_names[path])
+        if column is None or kinds.respells_time(kinds.from_column(column.type), stream.fields[path]):
+            return None
+        return column.name
+
+    return {field: column_of((field,)) for field in stream.layout.identifying if (field,) not in stream.key}
 
 
 def renew(stream: Stream, found: Table | None) -> Design:
@@ -71,11 +79,11 @@ def needs_rebuild(found: Table, wanted: Table) -> bool:
     """ALTER cannot change a table's key, and may change a column's values without a word."""
     if any(name in wanted.columns and wanted.columns[name].type != c.type for name, c in found.columns.items()):
         return True
-    return found.engine != wanted.engine or _structure(found) != _structure(wanted)
+    return _structure(found) != _structure(wanted)
 
 
 def _structure(table: Table) -> tuple[object, ...]:
-    return table.arrangement, *((table.mark.key, table.mark.version) if table.mark else ((), ""))
+    return table.engine, table.arrangement, table.key, table.mark.version if table.mark else ""
 
 
 def _design(stream: Stream, found: Table, choose: Callable[[Kind, Kind], Kind]) -> Design:
@@ -100,10 +108,12 @@ def _design(stream: Stream, found: Table, choose: Callable[[Kind, Kind], Kind]) 
         comment = column.comment or field_comment(path, json_text=written is Simple.JSON_TEXT)
         columns[name] = replace(column, comment=comment)
         feeds.append(Feed(name, path, written))
-    table = replace(found, columns=columns, settings=REMEMBERED_INSERTS | dict(found.settings))
-    if found is _BLANK and stream.layout.partition_by:
-        table = replace(table, settings={**table.settings, "default_compression_codec": f"'{_DENSE}'"})
-    return Design(arrange(table, stream, column_names, is_new=found is _BLANK), tuple(feeds))
+    is_new = found is _BLANK
+    settings = _REMEMBERED_INSERTS | dict(found.settings)
+    if is_new and stream.layout.partition_by:
+        settings["default_compression_codec"] = f"'{_DENSE}'"
+    table = replace(found, columns=columns, settings=settings)
+    return Design(arrange(table, stream, column_names, is_new=is_new), tuple(feeds))
 
 
 def _new_column(name: str, path: Path, stream: Stream) -> Column:

@@ -114,6 +114,11 @@ def is_temporal(kind: Kind | None) -> bool:
     return kind is Simple.DATE or isinstance(kind, Timestamp)
 
 
+def respells_time(stored: Kind | None, declared: Kind) -> bool:
+    """Whether a date or a timestamp that is sent again would now be stored as another value."""
+    return is_temporal(stored) and isinstance(stored, Timestamp) != isinstance(declared, Timestamp)
+
+
 def plain_type(kind: Kind) -> str:
     match kind:
         case Number(precision, scale):

@@ -50,13 +50,15 @@ class Layout:
 
 def read_wishes(entries: Sequence[Mapping[str, Any]]) -> dict[str, Wish]:
     """`entries` have been validated against the spec. A form leaves blanks, which count as absent."""
+    known = Wish.__annotations__.keys()
     wishes: dict[str, Wish] = {}
     for entry in entries:
-        for name in entry.keys() - Wish.__annotations__.keys():
-            raise ConfigError(f"An entry of `layouts` has no setting `{name}`. {_hint(name, Wish.__annotations__)}")
+        if unknown := sorted(entry.keys() - known):
+            raise ConfigError(f"An entry of `layouts` has no setting `{unknown[0]}`. {_hint(unknown[0], known)}")
         wish = Wish(**{name: value for name, value in entry.items() if value or name == "stream"})
-        if wishes.setdefault(wish.stream, wish) is not wish:
+        if wish.stream in wishes:
             raise ConfigError(f"The setting `layouts` names `{wish.stream}` twice. Remove one.")
+        wishes[wish.stream] = wish
     return wishes
 
 
@@ -84,7 +86,7 @@ def choose(
 
 
 def _objection(layout: Layout, wish: Wish, fields: Mapping[str, Kind], steady: Container[str]) -> str | None:
-    if bool(layout.ttl_days) != bool(layout.ttl_field or wish.ttl_field):
+    if (wish.ttl_days or wish.ttl_field) and not layout.ttl_field:
         return "needs both `ttl_days` and `ttl_field`, or neither."
     times = [name for name in (layout.partition_by, layout.ttl_field) if name]
     for name in (*layout.sort_by, *times):

@@ -62,7 +62,7 @@ class Statements:
 
     def distribute(self, table: str, design: Table) -> str:
         """All rows of one key go to one shard, where they can be deduplicated."""
-        key = design.mark.key if design.mark and design.mark.key else (RAW_ID,)
+        key = design.key or (RAW_ID,)
         place = ", ".join(map(literal, (self.cluster or "", self.database, self.local(table))))
         return (
             f"CREATE OR REPLACE TABLE {self.qualified(table)}{self._on_cluster}\n"
@@ -105,6 +105,9 @@ class Statements:
     def has_rows(self, table: str) -> str:
         return f"SELECT 1 FROM {self.qualified(table)} LIMIT 1"
 
+    def has_nulls(self, table: str, column: str) -> str:
+        return f"SELECT 1 FROM {self.qualified(table)} WHERE isNull({name(column)}) LIMIT 1"
+
     def insert(self, table: str, columns: Iterable[str]) -> str:
         return f"INSERT INTO {self.qualified(table)} ({expressions.names(columns)}) VALUES"
 
@@ -112,7 +115,7 @@ class Statements:
         """Rows that are about to compete for a key are copied oldest first, as the last one wins a tie."""
         stored = (c for c in new.columns.values() if c.is_stored and c.name not in (VERSION, KEY_REST))
         values = {c.name: value for c in stored if (value := expressions.carried_over(old, c))}
-        old_key, new_key = (set(table.mark.key if table.mark else ()) for table in (old, new))
+        old_key, new_key = set(old.key), set(new.key)
         if new_key and new_key == old_key:
             values[KEY_REST] = KEY_REST
         elif new_key - values.keys() and not (old_key and old_key < new_key):

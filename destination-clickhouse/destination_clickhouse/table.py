@@ -109,6 +109,10 @@ class Table:
         return Mark(stream, key, facts["version"], facts["generation"], arrangement, facts["headrace"])
 
     @property
+    def key(self) -> tuple[str, ...]:
+        return self.mark.key if self.mark else ()
+
+    @property
     def generation(self) -> int:
         return self.mark.generation if self.mark else 0
 

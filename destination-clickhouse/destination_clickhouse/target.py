@@ -3,7 +3,9 @@
 import logging
 from dataclasses import replace
 
+from connector_kit.errors import ConfigError
 from destination_clickhouse import design, kinds
+from destination_clickhouse.arranging import is_arranged_by
 from destination_clickhouse.catalog import Mode, Stream
 from destination_clickhouse.database import Database, side_name
 from destination_clickhouse.design import Design
@@ -56,11 +58,31 @@ class Target:
             return False
         return (table.generation if table.mark else self._database.oldest_generation(name)) == stream.generation
 
+    def _check_layout(self, name: str) -> None:
+        """Refuse a layout from the settings under which new rows would miss the stored ones that they replace.
+
+        A null may be the field's own value, but cannot be told from one stored while the field was not synced.
+        """
+        table = self._database.find(name)
+        if not (table and self.stream.layout.is_wished):
+            return
+        for field, column in design.identifying_columns(self.stream, table).items():
+            if column and table.deduplicates and is_arranged_by(table, column):
+                continue
+            if self._database.has_nulls(name, column) if column else self._database.has_rows(name):
+                raise ConfigError(
+                    f"Stored rows of `{self.stream.id}` lack `{field}`, or hold it as another type. As `layouts` "
+                    "arranges the stream by it, new rows would not replace them. Refresh the stream, or change that "
+                    "entry of `layouts`."
+                )
+
     def _prepare_table(self, found: Table | None) -> Design:
         """After a swap the staging name holds the old rows, of a lower generation. A higher one is unfinished."""
+        self._check_layout(self._name)
         staged = self._database.find(self._staging)
         unfinished = staged and found and found.generation < staged.generation <= self.stream.generation
         if staged and unfinished:  # states were echoed for its rows, so the source will not send them again
+            self._check_layout(self._staging)
             stored = {c.field: kind for c in staged.columns.values() if c.field and (kind := kinds.from_column(c.type))}
             found = design.extend(replace(self.stream, fields={**self.stream.fields, **stored}), found).table
         wanted = design.extend(self.stream, found)
@@ -76,9 +98,9 @@ class Target:
         if found is None:
             self._database.conform(self._name, design.extend(self.stream, None).table)
         self._database.distribute(self._name)
-        staged = self._database.find(self._staging)
         if self._continues(self._staging):
-            wanted = design.extend(self.stream, staged)
+            self._check_layout(self._staging)
+            wanted = design.extend(self.stream, self._database.get(self._staging))
             self._database.conform(self._staging, wanted.table)
         else:
             wanted = design.renew(self.stream, found)

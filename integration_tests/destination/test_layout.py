@@ -1,10 +1,14 @@
 """A table is laid out by the source's marks or the user's settings, and no layout loses deduplication."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from connector_kit.errors import ConfigError
+from integration_tests.destination.in_process import lose_first_answer, sync
 from integration_tests.destination.protocol import (
+    DATE,
     INTEGER,
     OBJECT,
     STRING,
@@ -18,6 +22,7 @@ from integration_tests.destination.protocol import (
 
 PLAIN = {"id": INTEGER, "updated": INTEGER, "born": TIMESTAMP, "seen": TIMESTAMP, "kind": STRING, "more": OBJECT}
 MARKED = PLAIN | {"born": TIMESTAMP | {"x-immutable": True}, "kind": STRING | {"x-low-cardinality": True}}
+BARE = {"id": INTEGER, "updated": INTEGER}
 
 
 def things(fields=MARKED, key=("id",), **options):
@@ -60,8 +65,14 @@ def test_a_query_for_one_day_reads_little(db):
 
 @pytest.mark.parametrize(
     "later",
-    [things(PLAIN), things(key=["kind"]), things({name: MARKED[name] for name in ("id", "updated")})],
-    ids=["the mark is withdrawn", "another key", "the field is deselected"],
+    [
+        things(PLAIN),
+        things(key=["kind"]),
+        things(BARE),
+        things(MARKED | {"arrived": MARKED["born"]}),
+        things(MARKED | {"born": DATE | {"x-immutable": True}}),
+    ],
+    ids=["the mark is withdrawn", "another key", "the field is deselected", "another time is marked", "it is a date"],
 )
 def test_the_layout_goes_once_its_field_may_change(later, db):
     write(db, things(), thing(1, 1)).succeeded()
@@ -79,6 +90,35 @@ def test_an_older_table_is_rearranged_only_when_it_is_named(db):
     write(db, things(), thing(1, 2), layouts=[{"stream": "things"}]).succeeded()
 
     assert (layout(db)[0], current(db)) == ("toYYYYMM(born)", [(1, 2), (2, 1)])
+
+
+@pytest.mark.parametrize(
+    "history", [[BARE], [BARE, MARKED], [PLAIN | {"born": DATE}]], ids=["no column", "nulls", "dates"]
+)
+def test_a_layout_that_would_miss_stored_rows_is_refused_until_a_reset(history, db):
+    named = {"layouts": [{"stream": "things"}]}
+    sync(db, things(history[0]), thing(1, 1))
+    sync(db, things(history[-1]))
+
+    with pytest.raises(ConfigError, match="new rows would not replace them"):
+        sync(db, things(), thing(1, 2), **named)
+    assert (layout(db)[0], current(db)) == ("", [(1, 1)])
+
+    sync(db, stream(fields=MARKED, mode="overwrite"), **named)
+    sync(db, things(), thing(1, 2), thing(2, 1, born=None), **named)
+    sync(db, things(), thing(1, 3), thing(2, 2, born=None), **named)
+    assert (layout(db)[0], current(db)) == ("toYYYYMM(born)", [(1, 3), (2, 2)])
+
+
+def test_a_batch_from_the_first_month_to_the_last_lands_once_when_sent_again(db, monkeypatch):
+    times = "1900-01-01T00:00:00Z", "1969-12-31T23:59:59.999999Z", "2299-12-31T23:59:59.999999Z", None
+    inserts = lose_first_answer(monkeypatch, "INSERT")
+
+    sync(db, stream(fields=MARKED), *(thing(1, 1, born) for born in times))
+
+    assert (len(inserts), db.value("SELECT count() FROM things")) == (2, 4)
+    remembered = re.search(r"deduplication_window = (\d+)", db.value("SHOW CREATE things"))[1]
+    assert int(remembered) > 400 * 12  # a part for every month, which takes too long to write here
 
 
 def test_settings_overrule_the_marks_survive_a_refresh_and_can_be_taken_back(db):
