@@ -1,4 +1,4 @@
-"""Threads that never keep a failed or interrupted connector alive, as an executor's would."""
+"""Work on other threads. Those that wait on the outside are daemons, so they never keep a failed connector alive."""
 
 import queue
 import threading

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 import requests
 from requests.adapters import HTTPAdapter
+from requests.exceptions import SSLError
 
 from connector_kit.errors import ConfigError, Failure, TransientError
 from connector_kit.retry import Patience
@@ -85,16 +86,15 @@ class Http:
             except RateLimited as limited:
                 self._on_rate_limit()
                 reason, wait = str(limited), next(rate_limits, None)
-                wait = wait and max(wait, limited.least_wait)
+                if wait is not None:
+                    wait = max(wait, limited.least_wait)
             except Retry as retry:
                 reason, wait = str(retry), next(faults, None)
                 if wait is None and retry.if_it_lasts:
                     raise retry.if_it_lasts from None
-            except requests.exceptions.SSLError as error:
-                if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                    raise self._untrusted() from None
-                reason, wait = "TLS failed", next(faults if self._answered else first_contact, None)
             except requests.RequestException as error:
+                if isinstance(error, SSLError) and "CERTIFICATE_VERIFY_FAILED" in str(error):
+                    raise self._untrusted() from None
                 if on_timeout and isinstance(error, requests.ReadTimeout):
                     raise on_timeout from None
                 reason, wait = _network_fault(error), next(faults if self._answered else first_contact, None)
@@ -128,6 +128,8 @@ class Http:
 
 
 def _network_fault(error: requests.RequestException) -> str:
+    if isinstance(error, SSLError):
+        return "TLS failed"
     if isinstance(error, requests.Timeout):
         return "no answer in time"
     if isinstance(error, requests.ConnectionError):

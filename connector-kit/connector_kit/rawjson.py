@@ -22,6 +22,7 @@ def members(text: bytes | Raw) -> dict[str, Raw]:
         return _decode_object(text)
     except (msgspec.DecodeError, UnicodeDecodeError):
         parts = _split(bytes(text), b"{")
+        # Keys and values alternate.
         return {json.loads(str(key, "utf-8", "replace")): next(parts) for key in parts}
 
 

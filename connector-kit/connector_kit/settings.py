@@ -43,7 +43,7 @@ def _from_text(text: str, kind: str) -> object:
 
 def validate(config: Mapping[str, Any], spec: Mapping[str, Any]) -> None:
     """Raise for the first fault. jsonschema's own messages quote values, so they are never shown."""
-    for error in jsonschema.Draft7Validator(spec).iter_errors(config):
+    if error := next(jsonschema.Draft7Validator(spec).iter_errors(config), None):
         raise ConfigError(_explain(error))
 
 

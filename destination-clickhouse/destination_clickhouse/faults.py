@@ -39,15 +39,17 @@ _PASSING = {
 }
 _USE_NATIVE = "Set `port` to the native port: usually 9440 with TLS, 9000 without."
 _MEMORY_LIMIT = 241
+_READ_ONLY = 164
+_SETTING_FORBIDDEN = 452
 _ACCESS_DENIED = 497
 _BAD_CREDENTIALS = (192, 193, 194, 195, 516)
 _ADVICE = {
     48: "If the database's engine is Ordinary, use a database with the engine Atomic.",
     60: "A table was dropped during the sync. The next sync creates it again.",
     81: "The database was dropped during the sync. The next sync creates it again.",
-    164: "This user is read-only. Give it a profile with readonly = 0.",
+    _READ_ONLY: "This user is read-only. Give it a profile with readonly = 0.",
     243: "Its disk is full. Free some space.",
-    452: "The user's profile forbids a setting that this destination needs. Lift that constraint.",
+    _SETTING_FORBIDDEN: "The user's profile forbids a setting that this destination needs. Lift that constraint.",
     469: "A row breaks a CHECK constraint of the table. Correct the row at its source, or drop the constraint.",
 }
 
@@ -187,7 +189,8 @@ def _missing_grant(text: str) -> str | None:
     missing = re.search(r"Missing permissions: (.+?) ON ", text)
     privileges = re.sub(r"\([^)]*\)", "", (missing or asked)[1])
     database, dot, _ = asked[2].partition(".")
-    return f"{privileges} ON {f'{database}.*' if dot and database != 'system' else asked[2]}"
+    scope = f"{database}.*" if dot and database != "system" else asked[2]
+    return f"{privileges} ON {scope}"
 
 
 def _judge_answer(error: errors.ServerException, settings: Settings, has_rows: bool) -> Passing | Failure:
@@ -206,5 +209,5 @@ def _judge_answer(error: errors.ServerException, settings: Settings, has_rows: b
         return denied(grant, settings)
     said = "" if has_rows else f": {text[:500].rstrip('.')}"
     advice = _ADVICE.get(error.code, "Its own log has the details.")
-    kind = ConfigError if error.code in (_ACCESS_DENIED, 164, 452) else Failure
+    kind = ConfigError if error.code in (_ACCESS_DENIED, _READ_ONLY, _SETTING_FORBIDDEN) else Failure
     return kind(f"{subject} refused {'rows' if has_rows else 'a statement'} with code {error.code}{said}. {advice}")

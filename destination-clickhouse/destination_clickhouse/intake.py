@@ -92,15 +92,20 @@ class Intake:
 
     def _add_state(self, state: messages.State) -> None:
         stream = self._resolve(state.stream) if state.stream else None
-        covered = [stream] if stream else [] if state.stream else list(self._encoders)
-        count = 0
-        for each in covered:
-            count += self._encoders[each].received - self._counted[each]
-            self._counted[each] = self._encoders[each].received
         if stream:
+            count = self._account_for(stream)
             self.evidence[stream].state = state.blob
             self.evidence[stream].records_at_state = self._counted[stream]
+        elif state.stream:  # not in the catalog
+            count = 0
+        else:
+            count = sum(map(self._account_for, self._encoders))
         self.echoes.append(Echo(stream or state.stream, state.echo(count)))
+
+    def _account_for(self, stream: StreamId) -> int:
+        """The number of records since the last state that covered this stream."""
+        before, self._counted[stream] = self._counted[stream], self._encoders[stream].received
+        return self._counted[stream] - before
 
     def _resolve(self, stream: StreamId) -> StreamId | None:
         """PyAirbyte leaves the namespace off the records that it replays from its cache."""

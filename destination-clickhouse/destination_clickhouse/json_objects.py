@@ -40,12 +40,13 @@ def _judge(value: object, depth: int) -> Verdict:
                 return Verdict.REFUSED
             renamed = any("." in key or not key for keys, _ in leaves for key in keys)
             verdicts = (_judge(leaf, depth + len(keys)) for keys, leaf in leaves)
-            return max([Verdict(renamed), *verdicts])
+            return max([Verdict.ALTERED if renamed else Verdict.KEPT, *verdicts])
         case list():  # elements of different types are converted to one
             mixed = len({_family(item) for item in value if item is not None}) > 1
-            return max([Verdict(mixed), *(_judge(item, depth + 1) for item in value)])
+            verdicts = (_judge(item, depth + 1) for item in value)
+            return max([Verdict.ALTERED if mixed else Verdict.KEPT, *verdicts])
         case str():
-            value.encode()
+            value.encode()  # raises for a lone surrogate
         case float():  # NaN or Infinity
             return Verdict.REFUSED
         case int() if value not in _INTEGERS:

@@ -61,8 +61,14 @@ class Loader:
             self._deadline = time.monotonic() + BATCH_SECONDS
         if self._storing is None or self._storing.done():
             self._await_storing()
-            if time.monotonic() >= self._deadline if self._deadline else intake.echoes:
+            if self._is_due():
                 self._flush()
+
+    def _is_due(self) -> bool:
+        """Rows wait for more until the deadline. States without rows have nothing to wait for."""
+        if self._deadline is None:
+            return bool(self._intake.echoes)
+        return time.monotonic() >= self._deadline
 
     def _flush(self) -> None:
         self._await_storing()

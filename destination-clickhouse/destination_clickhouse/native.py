@@ -116,7 +116,8 @@ class NullableTexts(Nullable):
 
     def extend(self, values: Sequence[str | None]) -> None:
         count = len(values)
-        packed = msgspec.msgpack.encode(values)[1 if count < 16 else 3 if count < 1 << 16 else 5 :]
+        array_header = 1 if count < 16 else 3 if count < 1 << 16 else 5
+        packed = msgspec.msgpack.encode(values)[array_header:]
         heads = packed.translate(None, self._ASCII)
         if len(heads) != count or heads.translate(None, self._HEADS):
             super().extend(values)

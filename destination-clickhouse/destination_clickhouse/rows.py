@@ -27,7 +27,7 @@ from destination_clickhouse.kinds import Kind
 from destination_clickhouse.native import Block
 from destination_clickhouse.table import EXTRACTED_AT, GENERATION_ID, META, RAW_ID
 
-_EMITTED_AT = Annotated[int, msgspec.Meta(ge=0, lt=10_413_792_000_000)]
+_EMITTED_AT = Annotated[int, msgspec.Meta(ge=0, lt=values.END_SECOND * 1000)]
 _IN_SECONDS = range(10**9, 10**10)  # as PyAirbyte sends them; in milliseconds these would be early 1970
 _PARTS = 8
 _UNNAMEABLE = re.compile('["\\\\\x00-\x1f\ud800-\udfff]')  # what msgspec refuses in the name of a field
@@ -221,6 +221,7 @@ class _RowIds:
     def __init__(self) -> None:
         clock, noise = f"{time.time_ns() // 1_000_000:012x}", secrets.token_hex(3)
         template = f"{clock[:8]}-{clock[8:]}-7{noise[:3]}-8{noise[3:]}-%010x".encode()
+        # Formatting is slow, so it is done once for 256 ids, which differ in their last two digits.
         starts = map(template.__mod__, itertools.count(secrets.randbits(39)))
         self._ids = itertools.chain.from_iterable(map(start.__add__, self._ENDINGS) for start in starts)
 

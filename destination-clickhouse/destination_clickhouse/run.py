@@ -1,3 +1,5 @@
+"""The entry point of the command `destination-clickhouse`."""
+
 from destination_clickhouse.destination import DestinationClickhouse
 
 

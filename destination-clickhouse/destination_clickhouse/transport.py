@@ -68,10 +68,8 @@ class Transport:
             return None
         if not tls:
             with contextlib.suppress(OSError, Unreachable):
-                try:
+                with contextlib.suppress(ssl.SSLCertVerificationError):  # any certificate shows that it speaks TLS
                     self._connect(ssl.create_default_context(), PROBE_SECONDS).close()
-                except ssl.SSLCertVerificationError:
-                    return Stranger.TLS
                 return Stranger.TLS
         with contextlib.suppress(OSError, Unreachable), self._connect(tls, PROBE_SECONDS) as probe:
             probe.sendall(b"GET /ping HTTP/1.0\r\n\r\n")
