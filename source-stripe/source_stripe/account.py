@@ -8,7 +8,7 @@ from connector_kit.errors import Failure
 from connector_kit.streams import Checkpoint, Finished, Request, Started, Update
 from source_stripe import permissions, rounds
 from source_stripe.api import Api
-from source_stripe.faults import caught
+from source_stripe.faults import caught, confine
 from source_stripe.feed import Feed
 from source_stripe.following import read_due
 from source_stripe.listing import list_route
@@ -45,7 +45,7 @@ class Account:
             if feed.state.newest > now + _FAR_AHEAD:
                 log.warning("The state of `%s` is in the future, so nothing is read. Refresh it.", feed.stream.name)
                 yield feed.stream.name, Checkpoint(feed.saved)
-                yield feed.stream.name, Finished(None)
+                yield feed.stream.name, Finished()
             else:
                 current.append(feed)
         yield from permissions.try_key(self._reader, current, now)
@@ -64,7 +64,8 @@ class Account:
             return max((event.get("created") for event in self._api.page("events", {}, limit=1).objects), default=0)
         except Denied as denial:
             for feed in feeds:
-                feed.error = denial.of(feed.stream.name) if feed.hears_events else None
+                if feed.hears_events:
+                    confine(denial, feed)
             return 0
 
     def _round(self, feeds: list[Feed], *, is_last: bool) -> Iterator[Update]:
@@ -73,14 +74,13 @@ class Account:
         except (Failure, Denied) as error:  # of the list of events itself
             for feed in feeds:
                 if feed.state.events:
-                    with caught(feed):
-                        raise error
+                    confine(error, feed)
         yield from merged([self._finish(feed, is_last=is_last) for feed in feeds], self._settings.workers)
 
     def _finish(self, feed: Feed, *, is_last: bool) -> Iterator[Update]:
         name = feed.stream.name
         # A state must precede a stream's first row, or no later sync would look for that row's deletion.
-        opening = [] if feed.saved else list(feed.checkpoints(is_last=True))
+        opening = [] if feed.saved else [feed.checkpoint()]
         for route in feed.routes:
             for work in (list_route, read_due):
                 if feed.error is None:
@@ -90,6 +90,6 @@ class Account:
                             opening = []
         if feed.error is None:
             feed.state.is_open = not is_last
-            yield from ((name, checkpoint) for checkpoint in feed.checkpoints(is_last=True))
+            yield name, feed.checkpoint()
         if is_last:
             yield name, Finished(feed.error)

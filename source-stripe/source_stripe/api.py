@@ -88,7 +88,8 @@ class Api:
         if code == "rate_limit" or (status == 429 and ("Stripe-Rate-Limited-Reason" in headers or not code)):
             self.pace.was_limited()
             raise RateLimited(f"the account's rate limit is reached{reference}", response)
-        if status != 200 and (should_retry == "true" if should_retry else status in (409, 429) or status >= 500):
+        may_pass = should_retry == "true" if should_retry else status in (409, 429) or status >= 500
+        if status != 200 and may_pass:
             raise Retry(f"{code or f'HTTP {status}'}{reference}")
         read_at = int(vendor_time(response).timestamp())
         self.now = max(self.now, read_at)

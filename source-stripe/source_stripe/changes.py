@@ -41,8 +41,10 @@ class Change:
 
 
 def change_for(stream: Stream, route: Route, event: Event) -> Change | None:
+    if event.kind is None or event.kind not in route.hears:
+        return None
     payload = event.payload
-    root_id = payload.id_in(route.hears[event.kind]) if event.kind and event.kind in route.hears else None
+    root_id = payload.id_in(route.hears[event.kind])
     if not root_id or not route.hears_if(payload):
         return None
     is_root = event.kind == route.root.kind

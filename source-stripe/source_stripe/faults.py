@@ -15,22 +15,27 @@ log = logging.getLogger("airbyte")
 
 @contextmanager
 def caught(feed: Feed, route: Route | None = None) -> Iterator[None]:
-    """A failure in the block becomes the feed's error, unless every stream would share it."""
     try:
         yield
-    except NotEnabled:
-        log.info("This account does not use Issuing, so `%s` is empty.", feed.stream.name)
-        for saved in feed.state.routes.values():
-            saved.listing = []
-    except Denied as denial:
-        if route and route.optional:
-            _do_without(feed, route, denial)
-        else:
-            feed.error = feed.error or denial.of(feed.stream.name)
     except Exception as error:
-        if isinstance(error, Failure) and error.ends_sync:
-            raise
-        feed.error = feed.error or error
+        confine(error, feed, route)
+
+
+def confine(error: Exception, feed: Feed, route: Route | None = None) -> None:
+    """It becomes the feed's error, unless the feed can do without what failed, or every stream would share it."""
+    match error:
+        case NotEnabled():
+            log.info("This account does not use Issuing, so `%s` is empty.", feed.stream.name)
+            for saved in feed.state.routes.values():
+                saved.listing = []
+        case Denied() if route and route.optional:
+            _do_without(feed, route, error)
+        case Denied():
+            feed.error = feed.error or error.of(feed.stream.name)
+        case Failure(ends_sync=True):
+            raise error
+        case _:
+            feed.error = feed.error or error
 
 
 def _do_without(feed: Feed, route: Route, denial: Denied) -> None:

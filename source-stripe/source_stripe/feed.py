@@ -17,7 +17,8 @@ from source_stripe.state import Kept, RouteState
 MOST_FOLLOWED = 1000
 MOST_FOLLOWED_SINGLY = 25  # where each costs requests of its own
 MOST_TRACKED = 10_000  # ids of rows
-_LARGE_STATE_SECONDS = 2.0  # between checkpoints of a state that keeps many ids
+_LARGE_STATE_IDS = 2000
+_LARGE_STATE_SECONDS = 2.0  # between checkpoints
 
 
 class Feed:
@@ -54,8 +55,8 @@ class Feed:
         self,
         route: Route,
         family: Family,
-        former: Mapping[str, Object],
         *,
+        former: Mapping[str, Object] | None = None,
         created: int | None = None,
         only_if_changed: bool = False,
     ) -> list[bytes]:
@@ -73,7 +74,7 @@ class Feed:
             rows = [row for row in rows if (row.get("created") or 0) < self._end]
         records = [self._record(row, root) for row in rows]
         if route.deletes:
-            known = dict.fromkeys(kept.rows if kept else ()) | dict(former)
+            known = dict.fromkeys(kept.rows if kept else ()) | dict(former or {})
             for gone in known.keys() - {row.id for row in family.rows}:
                 last_seen = known[gone] or self._stub(id=gone, object=self.stream.kind)
                 records.append(self._record(last_seen, root, is_deleted=True))
@@ -117,9 +118,12 @@ class Feed:
         times = (self.state.newest, row.get("created"), row.get("updated"), root.get("created"))
         return max(moment for moment in times if isinstance(moment, int))
 
-    def checkpoints(self, *, is_last: bool = False) -> Iterator[Checkpoint]:
+    def checkpoint(self) -> Checkpoint:
+        self._checkpoint_at = time.monotonic()
+        return Checkpoint(state.dump(self.state, self.stream.cursor))
+
+    def checkpoint_if_due(self) -> Iterator[Checkpoint]:
         """One, unless the state is large and was saved a moment ago."""
-        is_large = self._tracked + sum(len(saved.kept) for saved in self.state.routes.values()) > MOST_FOLLOWED * 2
-        if is_last or not is_large or time.monotonic() - self._checkpoint_at > _LARGE_STATE_SECONDS:
-            self._checkpoint_at = time.monotonic()
-            yield Checkpoint(state.dump(self.state, self.stream.cursor))
+        ids = self._tracked + sum(len(saved.kept) for saved in self.state.routes.values())
+        if ids <= _LARGE_STATE_IDS or time.monotonic() - self._checkpoint_at > _LARGE_STATE_SECONDS:
+            yield self.checkpoint()

@@ -11,12 +11,13 @@ from source_stripe.routes import Route
 
 def read_due(reader: Reader, feed: Feed, route: Route) -> Reading:
     due = {identifier: kept.created for identifier, kept in feed.of(route).kept.items() if kept.is_due}
-    roots: dict[str, Object | None] = {}
+    roots: dict[str, Object | None] = {}  # found, and still to be read
     while due:
-        roots = roots or dict(reader.find_in_list(route.root, due, at_least=2))
-        roots = roots or reader.retrieve(route.root, list(islice(due, AT_ONCE)))
+        if not roots:
+            listed = reader.find_in_list(route.root, due)
+            roots |= listed or reader.retrieve(route.root, list(islice(due, AT_ONCE)))
         some = {identifier: roots.pop(identifier) for identifier in list(roots)[:AT_ONCE]}
         due = {identifier: created for identifier, created in due.items() if identifier not in some}
         families = reader.families_of(feed, route, some)
-        yield Batch([record for each in families for record in feed.records(route, each, {}, only_if_changed=True)])
-        yield from feed.checkpoints()
+        yield Batch([record for each in families for record in feed.records(route, each, only_if_changed=True)])
+        yield from feed.checkpoint_if_due()

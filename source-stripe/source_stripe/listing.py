@@ -30,10 +30,12 @@ def list_route(reader: Reader, feed: Feed, route: Route) -> Reading:
                 pager = pagers.setdefault(span, Pager(reader.api, root, span))
                 running[reader.pool.submit(pager.fetch)] = span
         for future in wait(running, return_when=FIRST_COMPLETED).done:
-            span, (objects, has_more), pages = running.pop(future), future.result(), pages + 1
+            span = running.pop(future)
+            objects, has_more = future.result()
+            pages += 1
             for count, part in enumerate(_parts(route, objects)):
                 if count:
-                    yield from feed.checkpoints()
+                    yield from feed.checkpoint_if_due()
                 yield _read(reader, feed, route, pagers[span], part)
             if has_more:
                 page_seconds = (root.created_of(objects[0]) or 0) - (span.high or 0)
@@ -41,7 +43,7 @@ def list_route(reader: Reader, feed: Feed, route: Route) -> Reading:
             else:
                 spans.remove(span)
                 del pagers[span]
-            yield from feed.checkpoints()
+            yield from feed.checkpoint_if_due()
 
 
 def _parts(route: Route, objects: list[Object]) -> Iterator[list[Object]]:
@@ -60,7 +62,7 @@ def _read(reader: Reader, feed: Feed, route: Route, pager: Pager, objects: list[
     due = {found.id: found for found in objects if saved.is_due(found.id) and not found.get("deleted")}
     records = []
     for family in reader.families(feed, route, list((unread | due).values())):
-        records += feed.records(route, family, {}, only_if_changed=family.id not in unread)
+        records += feed.records(route, family, only_if_changed=family.id not in unread)
     if saved.lists_whole:
         saved.size += len(unread)
     pager.advance(objects)

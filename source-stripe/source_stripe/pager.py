@@ -34,7 +34,7 @@ class Pager:
         span, unread = self.span, []
         for found in objects:
             created = self._resource.created_of(found)
-            is_inside = created is None or span.low <= created <= (created if span.high is None else span.high)
+            is_inside = created is None or (span.low <= created and (span.high is None or created <= span.high))
             if is_inside and not found.get("deleted") and found.id not in self._ids_at_high:
                 unread.append(found)
         return unread

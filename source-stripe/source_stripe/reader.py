@@ -26,22 +26,26 @@ class Reader:
         self.api, self.settings = api, settings
         self.pool = Pool(settings.workers)
 
-    def find_in_list(self, resource: Resource, wanted: Mapping[str, int | None], *, at_least: int) -> dict[str, Object]:
+    def find_in_list(
+        self, resource: Resource, wanted: Mapping[str, int | None], *, at_least: int = _WORTH_A_PAGE
+    ) -> dict[str, Object]:
         """Page through the time in which the `wanted` ids were created, for as long as that beats retrieving."""
         missing = {identifier: created for identifier, created in wanted.items() if created is not None}
         found: dict[str, Object] = {}
         if len(missing) < at_least or resource.is_single or resource.hides_some:
             return found
-        pager, pages = Pager(self.api, resource, Span(min(missing.values()), max(missing.values()))), 0
-        while pages < _MOST_PAGES and len(missing) >= _WORTH_A_PAGE and len(found) >= pages * _WORTH_A_PAGE:
-            (objects, has_more), pages = pager.fetch(), pages + 1
+        pager = Pager(self.api, resource, Span(min(missing.values()), max(missing.values())))
+        for pages in range(_MOST_PAGES):
+            if len(missing) < _WORTH_A_PAGE or len(found) < pages * _WORTH_A_PAGE:
+                break
+            objects, has_more = pager.fetch()
             found |= {each.id: each for each in pager.unread(objects) if missing.pop(each.id, None) is not None}
             if not has_more:
                 break
             pager.advance(objects)
             reached = pager.span.high or 0
             missing = {identifier: created for identifier, created in missing.items() if created <= reached}
-            if resource.ranged and missing and max(missing.values()) < reached:
+            if resource.ranged and missing and max(missing.values()) < reached:  # leap over what is not wanted
                 pager.span.high, pager.span.after = max(missing.values()), None
         return found
 

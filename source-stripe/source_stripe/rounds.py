@@ -2,6 +2,7 @@
 
 import logging
 
+from source_stripe.api import PAGE
 from source_stripe.feed import Feed
 from source_stripe.routes import Route
 from source_stripe.settings import DAY, Settings
@@ -32,10 +33,11 @@ def begin_round(feed: Feed, settings: Settings, now: int, *, after_resuming: boo
         )
     # To go over one burst of events again after each interruption would never end. The next sync does it.
     saved.repeats = saved.repeats + 1 if after_resuming else 0
-    is_burst = saved.late_events > (_BUSY if saved.repeats <= _MOST_REPEATS else 0)
+    is_burst = saved.late_events > _BUSY or (saved.late_events > 0 and saved.repeats > _MOST_REPEATS)
     skips_overlap = after_resuming and is_burst and not must_list
     since = saved.round_at + 1 if skips_overlap else saved.next_from
-    since = max(0, since - (settings.lookback if feed.stream.cursor == "created" else 0))
+    lookback = settings.lookback if feed.stream.cursor == "created" else 0
+    since = max(0, since - lookback)
     if feed.hears_events and saved.next_from:
         saved.events = Span(max(since, now - RETENTION), now) if since <= now else None
     for route in feed.routes:
@@ -61,7 +63,7 @@ def _plan(feed: Feed, route: Route, settings: Settings, now: int, since: int, *,
 
 def listing_cost(feed: Feed, route: Route) -> int:
     """In requests."""
-    return feed.of(route).size // (1 if route.asks_for_each_root else 100)
+    return feed.of(route).size // (1 if route.asks_for_each_root else PAGE)
 
 
 def _is_stale(feed: Feed, route: Route, now: int) -> bool:

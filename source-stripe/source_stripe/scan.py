@@ -57,7 +57,7 @@ class Scan:
         if len(self._done) > _MOST_REMEMBERED:
             self._done.clear()
         self._try_lists(self._changes(events))
-        for start in range(0, len(events) or 1, _EVENTS_AT_ONCE):
+        for start in range(0, len(events) or 1, _EVENTS_AT_ONCE):  # an empty page ends the spans too
             stop = start + _EVENTS_AT_ONCE
             changes, feeds = self._changes(events[start:stop]), self._scanning()
             for (feed, route), of_route in changes.items():
@@ -65,11 +65,11 @@ class Scan:
                     yield feed.stream.name, Batch(self._apply(feed, route, of_route))
             for feed, span in feeds:
                 if feed.error is None:
-                    self._count(feed, events[start:stop])
+                    _count(feed, events[start:stop])
                     has_ended = is_last and stop >= len(events)
                     feed.state.events = None if has_ended else _rest(span, objects[:stop][-1])
                     if changes or stop >= len(events):
-                        yield from ((feed.stream.name, checkpoint) for checkpoint in feed.checkpoints())
+                        yield from ((feed.stream.name, checkpoint) for checkpoint in feed.checkpoint_if_due())
 
     def _changes(self, events: list[Event]) -> Changes:
         changes: Changes = {}
@@ -95,7 +95,7 @@ class Scan:
         for (feed, route), of_route in changes.items():
             roots = self._roots[route.root]
             with caught(feed, route):
-                wanted = {identifier: c.created for identifier, c in of_route.items() if identifier not in roots}
+                wanted = {change.root_id: change.created for change in of_route.values() if change.root_id not in roots}
                 roots |= self._reader.find_in_list(route.root, wanted, at_least=_CLUSTER)
 
     def _apply(self, feed: Feed, route: Route, changes: dict[str, Change]) -> list[bytes]:
@@ -108,7 +108,7 @@ class Scan:
             change, done = changes[family.id], self._done.get((route, family.id), frozenset())
             # A row that a newer event has shown must not be overwritten from an older one.
             former = {identifier: row for identifier, row in change.former.items() if identifier not in done}
-            records += feed.records(route, family, former, created=change.created)
+            records += feed.records(route, family, former=former, created=change.created)
             self._done[route, family.id] = done.union(former, (row.id for row in family.rows if route.deletes))
         # Once retrieving has cost as much as a whole listing would, the listing is the safer bet for the rest.
         saved.retrieves += len(singly)
@@ -132,16 +132,18 @@ class Scan:
         except Denied:
             return None
 
-    def _count(self, feed: Feed, events: list[Event]) -> None:
-        feed.state.late_events += sum(event.created >= feed.state.round_at - OVERLAP for event in events)
-        for route in feed.routes:
-            feed.of(route).size += sum(
-                event.kind == route.root.kind and route.root.created_of(event.payload) == event.created
-                for event in events
-            )
+
+def _count(feed: Feed, events: list[Event]) -> None:
+    """The events that the next round will meet again, and the roots that are new."""
+    feed.state.late_events += sum(event.created >= feed.state.round_at - OVERLAP for event in events)
+    for route in feed.routes:
+        feed.of(route).size += sum(
+            event.kind == route.root.kind and route.root.created_of(event.payload) == event.created for event in events
+        )
 
 
 def _rest(span: Span, reached: Object) -> Span | None:
+    """What a scan that has `reached` this event leaves of a span. It may not have got to the span yet."""
     created = reached.get("created")
     if created < span.low:
         return None

@@ -38,11 +38,12 @@ def _mode(key: str) -> str:
 
 def read_settings(config: Mapping[str, Any]) -> Settings:
     """`config` has been tidied and validated against the spec."""
-    key, start = settings.credential(config, "client_secret"), settings.moment(config, "start_date")
+    key = settings.credential(config, "client_secret")
     if key.startswith("pk_"):
         raise ConfigError("The setting `client_secret` is a publishable key. Use a restricted or a secret key.")
-    end = settings.moment(config, "end_date")
-    first, stop = max(0, int(start.timestamp())) if start else 0, math.ceil(end.timestamp()) if end else None
+    start, end = settings.moment(config, "start_date"), settings.moment(config, "end_date")
+    first = max(0, int(start.timestamp())) if start else 0
+    stop = math.ceil(end.timestamp()) if end else None
     if stop is not None and stop <= first:
         raise ConfigError("The setting `end_date` is not after `start_date`, so nothing would be read. Correct one.")
     return Settings(

@@ -21,7 +21,9 @@ class Span(msgspec.Struct, array_like=True, eq=False):
     pass_number: int = 0
 
     def covers(self, created: int) -> bool:
-        return self.low <= created and (self.high is None or created < self.high + (self.after is None))
+        """Whether an object of that time is sure to be still ahead. Some of those at `high` precede `after`."""
+        is_ahead = self.high is None or created < self.high or (created == self.high and self.after is None)
+        return is_ahead and self.low <= created
 
 
 class Kept(msgspec.Struct, array_like=True):
