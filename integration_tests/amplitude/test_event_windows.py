@@ -169,6 +169,7 @@ def test_reading_starts_at_the_retention_cutoff(form, amplitude, read):
 
     assert uuids(output.records()) == uuids(amplitude.events[24:])
     assert "retains no events before 2025-03-02" in output.logs
+    assert output.state("events")["retained_from"] == "20250302T00"
 
 
 def test_later_windows_download_meanwhile_into_files_without_names(amplitude, tmp_path):

@@ -95,6 +95,15 @@ def test_a_404_or_an_unexpected_shape_is_an_error(answer, amplitude, read):
     assert [error["message"][:18] for error in output.errors] == ["Amplitude answered"] * len(streams)
 
 
+def test_a_gateways_error_without_a_date_is_tried_again(amplitude, read):
+    undated = Response(503, headers={"Date": ""})
+    amplitude.intercept = lambda request, handle: undated if len(amplitude.requests) % 2 else handle(request)
+
+    output = read("annotations", "events", start_date="2025-03-10")
+
+    assert (output.code, output.endings) == (0, {"annotations": "COMPLETE", "events": "COMPLETE"})
+
+
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [

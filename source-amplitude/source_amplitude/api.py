@@ -1,15 +1,11 @@
 """The one module that speaks to Amplitude."""
 
-import io
 import logging
 import math
-import tempfile
 import threading
 import time
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 from typing import IO, TypeVar
@@ -18,11 +14,12 @@ import requests
 
 from connector_kit.errors import Failure
 from connector_kit.http import Http, RateLimited, Retry, vendor_time
-from connector_kit.lines import MAX_LINE_BYTES
 from connector_kit.retry import Patience
 from source_amplitude import hours, refusals
 from source_amplitude.budget import DASHBOARD, TAXONOMY, Budget, Moment
+from source_amplitude.refusals import TimedOut, TooLarge
 from source_amplitude.settings import Settings
+from source_amplitude.spool import spool
 
 T = TypeVar("T")
 log = logging.getLogger("airbyte")
@@ -35,21 +32,13 @@ _CHEAPEST = "/api/2/events/list"
 _PAUSES = Patience(total=math.inf, first=0.1, longest=60)
 
 
-class TooLarge(Exception):
-    """Amplitude would not, or could not, export that many hours at once."""
-
-
-class TimedOut(TooLarge):
-    """The hours may be too large, or Amplitude may be having trouble."""
-
-
 class Api:
     def __init__(self, settings: Settings, on_rate_limit: Callable[[], None]) -> None:
         self._settings, self._on_rate_limit = settings, on_rate_limit
         self._http = Http("Amplitude", settings.url, (settings.api_key, settings.secret_key), on_rate_limit)
         self._slots = threading.Semaphore(MOST_AT_ONCE)
         self._dashboard, self._taxonomy = Budget(DASHBOARD), Budget(TAXONOMY)
-        self._is_amplitude = True
+        self._is_amplitude = True  # until `api_url` proves to lack an endpoint that every project has
 
     def check(self) -> None:
         def read(response: requests.Response) -> None:
@@ -123,8 +112,9 @@ class Api:
         return self._http.get(_EXPORT, _bounds(window), read, timeout=timeout, gate=lambda: self._slots)
 
     def export(self, window: range) -> IO[bytes] | None:
-        """The window's archive, in a file that has no name and so cannot be left behind. None if it is empty."""
+        """The window's archive, or None if it has no events. A single hour cannot be split, so it is tried again."""
         divisible = len(window) > 1
+        most_bytes = SPOOL_BYTES if divisible else HOUR_SPOOL_BYTES
 
         def read(response: requests.Response) -> IO[bytes] | None:
             # A wrong address also answers 404, and must not pass for years without events.
@@ -135,8 +125,10 @@ class Api:
             if response.status_code == 504:
                 raise TimedOut if divisible else Retry("HTTP 504", if_it_lasts=TimedOut())
             self._raise_for_refusal(_EXPORT, response)
+            if int(response.headers.get("Content-Length", 0)) > most_bytes:
+                raise TooLarge
             try:
-                file = _spool(response, SPOOL_BYTES if divisible else HOUR_SPOOL_BYTES)
+                file = spool(response.iter_content(1 << 20), most_bytes)
             except requests.ConnectionError:  # how requests reports a body that stalls
                 raise TimedOut if divisible else Retry("the download stalled", if_it_lasts=TimedOut()) from None
             except requests.exceptions.ChunkedEncodingError:
@@ -158,10 +150,7 @@ class Api:
         status = response.status_code
         if status == 200:
             return
-        if status == 429:
-            raise RateLimited("the project's rate limit is reached", response)
-        if status >= 500 or status == 408:
-            raise Retry(f"HTTP {status}")
+        _retry_if_passing(response)
         raise (
             refusals.wrong_credentials(status, response.text, self._settings)
             or refusals.cutoff(status, response.text)
@@ -169,55 +158,19 @@ class Api:
         )
 
 
+def _retry_if_passing(response: requests.Response) -> None:
+    status = response.status_code
+    if status == 429:
+        raise RateLimited("the project's rate limit is reached", response)
+    if status >= 500 or status == 408:
+        raise Retry(f"HTTP {status}")
+
+
 def _moment(response: requests.Response) -> Moment:
+    if not response.headers.get("Date"):  # a gateway's own error page need not have one
+        _retry_if_passing(response)
     return Moment(vendor_time(response).timestamp(), time.monotonic())
 
 
 def _bounds(window: range) -> dict[str, str]:
     return {"start": hours.spell(window[0]), "end": hours.spell(window[-1])}
-
-
-def _spool(response: requests.Response, most_bytes: int) -> IO[bytes] | None:
-    """A zip's index is at its end, so nothing can be read before all of it is here. None if it is damaged."""
-    if int(response.headers.get("Content-Length", 0)) > most_bytes:
-        raise TooLarge
-    with ExitStack() as unless_kept:
-        with _disk_errors():
-            file = tempfile.TemporaryFile()  # noqa: SIM115
-        unless_kept.callback(_discard, file)
-        for chunk in response.iter_content(1 << 20):
-            with _disk_errors():
-                file.write(chunk)
-                file.flush()
-            if file.tell() > most_bytes:
-                raise TooLarge
-        if not _is_whole_zip(file):
-            return None
-        unless_kept.pop_all()
-        return file
-
-
-def _discard(file: IO[bytes]) -> None:
-    with suppress(OSError):  # closing tries a failed write again
-        file.close()
-
-
-@contextmanager
-def _disk_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise Failure(
-            f"An export cannot be written to {tempfile.gettempdir()}: {error.strerror}. "
-            "Free some space there, or set TMPDIR to a larger disk."
-        ) from None
-
-
-def _is_whole_zip(file: IO[bytes]) -> bool:
-    """Gzip files do not deflate further. A zip that does is left to the reader, which has a limit on expansion."""
-    try:
-        with zipfile.ZipFile(file) as archive:
-            unpacked = sum(member.file_size - member.compress_size for member in archive.infolist())
-            return unpacked > MAX_LINE_BYTES + file.seek(0, io.SEEK_END) or archive.testzip() is None
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError):
-        return False

@@ -10,6 +10,7 @@ import msgspec
 from connector_kit.http import Retry
 from source_amplitude.api import Api
 
+DAY = timedelta(days=1)
 TOTAL = "0"  # the label of an ungrouped series
 
 Values = dict[str, int | float | None]  # one day's, by label
@@ -44,9 +45,13 @@ class _Answer(msgspec.Struct):
 
 
 def ask(api: Api, chart: Chart, first: date, last: date) -> dict[date, Values]:
-    days = [first + timedelta(days=offset) for offset in range((last - first).days + 1)]
+    days = [first + offset * DAY for offset in range((last - first).days + 1)]
     params = chart.params | {"start": f"{first:%Y%m%d}", "end": f"{last:%Y%m%d}"}
     return api.get(chart.path, params, partial(parse, chart, days), cost=len(days) * chart.cost_per_day)
+
+
+def with_values(days: dict[date, Values]) -> list[date]:
+    return [day for day, values in days.items() if any(values.values())]
 
 
 def parse(chart: Chart, days: list[date], body: bytes) -> dict[date, Values]:

@@ -3,25 +3,22 @@
 import logging
 from collections.abc import Callable, Iterator
 from datetime import date, timedelta
-from functools import lru_cache
 
 import msgspec
 
 from connector_kit.errors import ConfigError
 from connector_kit.files import State
 from connector_kit.streams import Batch, Checkpoint, Reading
-from source_amplitude import charts, hours
+from source_amplitude import charts
 from source_amplitude.api import Api
-from source_amplitude.charts import TOTAL, Chart, Values
-from source_amplitude.events.sizing import MOST_HOURS
+from source_amplitude.charts import DAY, TOTAL, Chart, Values
+from source_amplitude.first_day import first_day
 from source_amplitude.refusals import BeforeCutoff, Refused
 from source_amplitude.settings import BEGINNING, Settings
 
 log = logging.getLogger("airbyte")
 
-DAY = timedelta(days=1)
 WINDOW = 60 * DAY  # three of the dearest fit the five-minute budget
-QUIET = 90 * DAY  # this long without users, and no events before, is taken as the time before the project
 
 
 def read_active_users(api: Api, settings: Settings, state: State) -> Reading:
@@ -51,13 +48,13 @@ def _read(chart: Chart, row: Callable[[date, Values], object], api: Api, setting
     begun_everywhere, begun_somewhere = ((api.now + timedelta(hours=offset)).date() for offset in (-12, 14))
     cursor, first = _cursor(state), settings.start.date()
     if cursor:
-        first = max(first, cursor - min(settings.attribution_window_days, (cursor - first).days) * DAY)
+        first += max((cursor - first).days - settings.attribution_window_days, 0) * DAY
     elif settings.start == BEGINNING:
-        first = _first_day(api, begun_everywhere)
+        first = first_day(api, begun_everywhere)
     last = min(begun_somewhere, settings.end.date()) if settings.end else begun_somewhere
     for days in _windows(api, chart, first, last, begun_everywhere):
-        real = max([begun_everywhere, *(day for day, values in days.items() if any(values.values()))])
-        rows = {day: row(day, values) for day, values in days.items() if first <= day <= min(real, last)}
+        last_begun = max([begun_everywhere, *charts.with_values(days)])
+        rows = {day: row(day, values) for day, values in days.items() if first <= day <= min(last_begun, last)}
         yield Batch(list(map(msgspec.json.encode, rows.values())))
         cursor = max(filter(None, (cursor, *rows)), default=None)
         yield _checkpoint(cursor)
@@ -68,7 +65,8 @@ def _windows(api: Api, chart: Chart, start: date, last: date, latest_start: date
     """A query that starts after the project's today is refused."""
     while start <= last:
         end = min(start + WINDOW - DAY, last)
-        end = last if end >= latest_start else end
+        if end >= latest_start:
+            end = last
         try:
             yield charts.ask(api, chart, min(start, latest_start), end)
             start = end + DAY
@@ -86,31 +84,3 @@ def _cursor(state: State) -> date | None:
 
 def _checkpoint(cursor: date | None) -> Checkpoint:
     return Checkpoint({"date": cursor and cursor.isoformat()})
-
-
-@lru_cache(maxsize=1)  # both streams ask
-def _first_day(api: Api, today: date) -> date:
-    """The first day with users, sought backwards at a ninth of the cost. From 2012 on would take hours."""
-    first, end, go_past = today, today, today - QUIET
-    try:
-        while end >= BEGINNING.date():
-            days = charts.ask(api, charts.USERS, end - QUIET + DAY, end)
-            first = min([first, *(day for day, values in days.items() if any(values.values()))])
-            end -= QUIET
-            if end <= min(go_past, first - QUIET):
-                if (earlier := _year_with_events(api, before=end + DAY)) is None:
-                    break
-                go_past = earlier - QUIET
-    except BeforeCutoff as cutoff:
-        return cutoff.first_day
-    return first
-
-
-def _year_with_events(api: Api, before: date) -> date | None:
-    """The start of the latest year, counted back from `before`, in which events were uploaded."""
-    earliest = hours.hour_of(BEGINNING)
-    for stop in range(hours.parse(before.isoformat()), earliest, -MOST_HOURS):
-        window = range(max(stop - MOST_HOURS, earliest), stop)
-        if api.has_events(window):
-            return hours.date_of(window.start)
-    return None

@@ -2,6 +2,7 @@
 
 from datetime import UTC, date, datetime, timedelta
 
+MOST_IN_A_WINDOW = 365 * 24  # Amplitude's limit on one request
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _HOUR = timedelta(hours=1)
 
@@ -9,6 +10,10 @@ _HOUR = timedelta(hours=1)
 def hour_of(moment: datetime) -> int:
     """A time without a zone is in UTC."""
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _HOUR
+
+
+def start_of(day: date) -> int:
+    return (day - _EPOCH.date()) // _HOUR
 
 
 def parse(text: str) -> int:

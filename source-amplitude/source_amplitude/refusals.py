@@ -7,6 +7,14 @@ from connector_kit.errors import ConfigError, Failure
 from source_amplitude.settings import REGIONS, Settings
 
 
+class TooLarge(Exception):
+    """Amplitude would not, or could not, export that many hours at once."""
+
+
+class TimedOut(TooLarge):
+    """The hours may be too large, or Amplitude may be having trouble."""
+
+
 class BeforeCutoff(Exception):
     """The range begins before the first day that the project's plan retains."""
 

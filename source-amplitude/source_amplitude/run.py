@@ -1,3 +1,5 @@
+"""The entry point of the executable."""
+
 from source_amplitude.source import SourceAmplitude
 
 

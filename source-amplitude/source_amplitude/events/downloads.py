@@ -1,5 +1,6 @@
 """Downloads windows in order, a few ahead of the one being parsed, and splits those that are too large."""
 
+import io
 import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -9,9 +10,8 @@ from typing import IO
 from connector_kit.concurrency import background
 from connector_kit.errors import ConfigError, TransientError
 from source_amplitude import hours
-from source_amplitude.api import TimedOut, TooLarge
 from source_amplitude.events.sizing import Sizing
-from source_amplitude.refusals import BeforeCutoff
+from source_amplitude.refusals import BeforeCutoff, TimedOut, TooLarge
 
 log = logging.getLogger("airbyte")
 
@@ -29,6 +29,7 @@ class Downloads:
     def __init__(self, export: Callable[[range], IO[bytes] | None], sizing: Sizing, spans: list[range]) -> None:
         self._export, self._sizing = export, sizing
         self._spans = [_Span(span) for span in spans]
+        self.retained_from: int | None = None  # once earlier hours have been refused as too old
 
     def __iter__(self) -> Iterator[tuple[range, IO[bytes] | None]]:
         """Each window with its archive, which is closed once the caller asks for the next."""
@@ -55,7 +56,7 @@ class Downloads:
                 yield window, None
                 continue
             with archive:
-                self._sizing.delivered(len(window), archive.seek(0, 2))
+                self._sizing.delivered(len(window), archive.seek(0, io.SEEK_END))
                 self._start_ahead()
                 yield window, archive
 
@@ -76,8 +77,8 @@ class Downloads:
 
     def _start_ahead(self) -> None:
         index = 0
-        while index < len(self._spans) and sum(bool(s.download) for s in self._spans) < ARCHIVES_ON_DISK - 1:
-            self._start(index)
+        while index < len(self._spans) and sum(bool(span.download) for span in self._spans) < ARCHIVES_ON_DISK - 1:
+            self._start(index)  # which may add a span
             index += 1
 
     def _split(self, window: range) -> None:
@@ -87,8 +88,9 @@ class Downloads:
     def _skip_to(self, cutoff: BeforeCutoff) -> range:
         """Pass over the hours that the project no longer retains, and say which those were."""
         start = self._spans[0].hours.start
-        first = max(hours.parse(cutoff.first_day.isoformat()), start + 1)  # its day may begin after UTC's
+        first = max(hours.start_of(cutoff.first_day), start + 1)  # its day may begin after UTC's
         log.warning("Amplitude retains no events before %s. Reading from there.", hours.describe(first))
+        self.retained_from = first
         stop = min(first, self._spans[-1].hours.stop)
         remaining = (range(max(span.hours.start, first), span.hours.stop) for span in self._spans)
         self._spans = [_Span(span) for span in remaining if span]

@@ -30,11 +30,12 @@ class Look(msgspec.Struct, array_like=True):
     checksums: list[int]  # one for each of its files
 
 
-class _Saved(msgspec.Struct):
+class _Saved(msgspec.Struct, omit_defaults=True):
     format: int
     server_upload_time: str
     window_hours: int
     recent_hours: dict[str, Look]
+    retained_from: str | None = None
 
 
 @dataclass
@@ -43,6 +44,7 @@ class Progress:
     window_hours: int  # the size of window that worked
     due: int  # the latest hour that can be exported now
     recent: dict[int, Look] = field(default_factory=dict)
+    retained_from: int | None = None  # hours before it were passed over as too old, and need not have been empty
 
     @classmethod
     def resume(cls, state: State, *, first_hour: int, window_hours: int, now: int) -> Self:
@@ -55,6 +57,7 @@ class Progress:
                 progress.complete_through = hours.parse(saved.server_upload_time)
                 progress.window_hours = max(1, min(window_hours, saved.window_hours))
                 progress.recent = {hours.parse(hour): look for hour, look in saved.recent_hours.items()}
+                progress.retained_from = hours.parse(saved.retained_from) if saved.retained_from else None
             elif state.get("server_upload_time"):
                 progress.complete_through = hours.parse(state["server_upload_time"]) - _AIRBYTE_OVERLAP - 1
             elif "event_time" in state:
@@ -69,7 +72,8 @@ class Progress:
 
     def to_state(self) -> State:
         recent = {hours.spell(hour): look for hour, look in sorted(self.recent.items())}
-        saved = _Saved(FORMAT, hours.spell(self.complete_through), self.window_hours, recent)
+        retained_from = hours.spell(self.retained_from) if self.retained_from else None
+        saved = _Saved(FORMAT, hours.spell(self.complete_through), self.window_hours, recent, retained_from)
         state: State = msgspec.to_builtins(saved)
         return state
 

@@ -54,6 +54,7 @@ class _Export:
 
     def _checkpoint(self) -> Checkpoint:
         self._progress.window_hours = self._sizing.fits
+        self._progress.retained_from = self._downloads.retained_from or self._progress.retained_from
         return Checkpoint(self._progress.to_state())
 
     def _read_archive(self, window: range, file: IO[bytes]) -> Reading:
@@ -79,21 +80,23 @@ class _Export:
             checksums = [sum(map(checksum, archive.read_lines(member))) for member in members]
             if sum(checksums) != sum(seen):
                 log.info("Amplitude has added events to %s since it was read.", hours.describe(hour))
-                for member in (m for m, total in zip(members, checksums, strict=True) if total not in seen):
-                    yield from self._read_member(archive, member, is_watched=False)
+                for member, total in zip(members, checksums, strict=True):
+                    if total not in seen:
+                        yield from self._read_member(archive, member, needs_checksum=False)
             return checksums
-        checksums = []
+        checksums, may_grow = [], not self._progress.is_settled(hour)
         for member in members:
-            checksums.append((yield from self._read_member(archive, member, not self._progress.is_settled(hour))))
+            checksums.append((yield from self._read_member(archive, member, needs_checksum=may_grow)))
         return checksums
 
-    def _read_member(self, archive: Archive, member: ZipInfo, is_watched: bool) -> Generator[Batch, None, int]:
+    def _read_member(self, archive: Archive, member: ZipInfo, *, needs_checksum: bool) -> Generator[Batch, None, int]:
+        """A file is not emitted twice when its hour is fetched again for the damage in another."""
         identity = member.filename, member.CRC
         if identity not in self._emitted:
             total = lines_before = 0
             for lines in archive.read_lines(member):
                 yield Batch(_to_records(lines, member.filename, lines_before))
-                total += checksum(lines) if is_watched else 0
+                total += checksum(lines) if needs_checksum else 0
                 lines_before += len(lines)
             self._emitted[identity] = total
         return self._emitted[identity]

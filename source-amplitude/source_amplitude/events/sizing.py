@@ -1,6 +1,9 @@
 """How many hours to ask for next. Nobody has to estimate their volume: the answers show it."""
 
-MOST_HOURS = 365 * 24  # Amplitude's limit on one request
+import math
+
+from source_amplitude.hours import MOST_IN_A_WINDOW
+
 _LEAP = 4
 _PROBE_AFTER = 32  # windows in a row that worked; a refusal may have been a passing fault
 
@@ -18,13 +21,13 @@ class Sizing:
         """Across an empty stretch the steps grow with the distance covered."""
         if self._empty_hours < self.fits:
             return self.fits
-        return min(self._empty_hours * (_LEAP - 1), MOST_HOURS)
+        return min(self._empty_hours * (_LEAP - 1), MOST_IN_A_WINDOW)
 
     def refused(self, hours: int) -> int:
         """The size of the parts to ask for in place of a window that was too large."""
         self._streak = 0
         if hours > self.fits:
-            return max(self.fits, -(-hours // _LEAP))
+            return max(self.fits, math.ceil(hours / _LEAP))
         self.fits = hours // 2
         return self.fits
 
