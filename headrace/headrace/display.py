@@ -61,9 +61,11 @@ def _write_lines(streams: Sequence[Progress], over: threading.Event) -> None:
     while not over.wait(0.25):
         if is_due := time.monotonic() > due:
             due = time.monotonic() + _LINE_SECONDS
-        for each in filter(lambda each: each.is_running, streams):
+        for each in streams:
             news = each.read, each.position, bool(each.limited_at)
-            if news != said[each.label] and (is_due or (each.limited_at and not said[each.label][2])):
+            _, _, was_waiting = said[each.label]
+            begins_to_wait = each.limited_at and not was_waiting
+            if each.is_running and news != said[each.label] and (is_due or begins_to_wait):
                 said[each.label] = news
                 waiting = ", waiting for a rate limit" if each.limited_at else ""
                 terminal.say(f"{each.label}: {each.read:,} read so far, {each.rate:,.0f}/s{_at(each)}{waiting}")

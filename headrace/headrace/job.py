@@ -101,14 +101,18 @@ class Job:
         message = self._reader.hear(line) or {}
         with suppress(KeyError, TypeError, ValueError):  # a stream outside the catalog, or a line of no known form
             if message["type"] == "STATE":
-                progress = self.progress[id := _stream_of(message["state"]["stream"])]
-                if self._streams[id].is_incremental and not (progress.read or self._entries[id].state):
-                    # It vouches for no row, so it needs no echo. Saved now, it is there for any row that is stored.
-                    self._record({id: replace(self._entries[id], state=state.to_keep(line))})
-                progress.states_sent, progress.limited_at = progress.states_sent + 1, None
+                self._hear_state(_stream_of(message["state"]["stream"]), line)
             elif message["type"] == "TRACE":
                 status = message["trace"]["stream_status"]
                 self.progress[_stream_of(status)].hear(status)
+
+    def _hear_state(self, id: StreamId, line: bytes) -> None:
+        progress, entry = self.progress[id], self._entries[id]
+        if self._streams[id].is_incremental and not (progress.read or entry.state):
+            # It vouches for no row, so it needs no echo. Saved now, it is there for any row that is stored.
+            self._record({id: replace(entry, state=state.to_keep(line))})
+        progress.states_sent += 1
+        progress.limited_at = None
 
     def _hear_echoes(self) -> None:
         for line in self._writer.stdout:
@@ -127,6 +131,7 @@ class Job:
                 self._entries[stream.id] = replace(self._entries[stream.id], state=text, position=progress.position)
 
     def _record(self, changes: Mapping[StreamId, Entry]) -> None:
+        """Save these, and the echoes that have come since the last save."""
         with self._recording:
             self._entries |= changes
             entries = dict(self._entries)

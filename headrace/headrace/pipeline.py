@@ -3,6 +3,7 @@
 Settings stay unread until a command needs them, so that a query needs none of the sources' secrets.
 """
 
+import shlex
 import shutil
 import sys
 from collections.abc import Mapping
@@ -13,6 +14,7 @@ from typing import Literal
 from destination_clickhouse import names
 from headrace.document import Node
 
+USUAL_FILE = Path("pipeline.yaml")
 AMPLITUDE, STRIPE = "source-amplitude", "source-stripe"
 OWN_SOURCES = {AMPLITUDE: "source_amplitude", STRIPE: "source_stripe"}
 MODES = ("append_dedup", "append", "overwrite")
@@ -62,6 +64,11 @@ def own_command(package: str) -> tuple[str, ...]:
     return sys.executable, "-P", "-m", package
 
 
+def as_argument(file: Path) -> str:
+    """What follows a command that is suggested to the user."""
+    return "" if file == USUAL_FILE else f" {shlex.quote(str(file))}"
+
+
 def load_pipeline(path: Path, environment: Mapping[str, str]) -> Pipeline:
     top = Node.load(path, environment).fields("the pipeline", ("sources", "destination"))
     destination = top.get("destination")
@@ -103,6 +110,7 @@ def _choice(name: Node, node: Node) -> Choice:
     if not node.is_mapping:
         return Choice(name, None if node.is_blank else node)
     parts = node.fields("a stream", ("mode", "primary_key", "cursor"))
-    key = parts.get("primary_key")
-    key_fields = () if key is None else key.items() if key.is_list else [key]
+    key_fields = []
+    if key := parts.get("primary_key"):
+        key_fields = key.items() if key.is_list else [key]
     return Choice(name, parts.get("mode"), tuple(key_fields), parts.get("cursor"))

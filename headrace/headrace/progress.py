@@ -39,7 +39,7 @@ class Progress:
     def hear(self, status: Mapping[str, Any]) -> None:
         now, self.status = time.monotonic(), status["status"]
         is_limited = any(reason.get("type") == "RATE_LIMITED" for reason in status.get("reasons") or ())
-        self.limited_at = self.limited_at or now if is_limited else None
+        self.limited_at = (self.limited_at or now) if is_limited else None
         self.started_at = self.started_at or now
         self.ended_at = now if self.status in ("COMPLETE", "INCOMPLETE") else None
 

@@ -1,7 +1,7 @@
 """Carries a source's output to the destination in bulk. Records are counted, and only other lines are parsed."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import IO, Protocol
 
 import msgspec
@@ -32,16 +32,21 @@ class Listener(Protocol):
     def other(self, line: bytes) -> None: ...
 
 
-def relay(source: IO[bytes], write: Callable[[bytes], object], listener: Listener) -> bytes:
-    """Returns what follows the last newline. That is a whole line only if the source ended well."""
+def read_texts(source: IO[bytes]) -> Iterator[bytes]:
+    """Whole lines, many at a time. A last line without its newline comes alone."""
     try:
-        for text in whole_lines(read_chunks(source.fileno())):
-            if text and not text.endswith(b"\n"):
-                return text
-            listen(text, listener)
-            write(text)
+        yield from whole_lines(read_chunks(source.fileno()))
     except LineTooLong:
         raise Failure(f"The source wrote a line longer than {MAX_LINE_BYTES >> 20} MiB, which is the limit.") from None
+
+
+def relay(source: IO[bytes], write: Callable[[bytes], object], listener: Listener) -> bytes:
+    """Returns what follows the last newline. That is a whole line only if the source ended well."""
+    for text in read_texts(source):
+        if text and not text.endswith(b"\n"):
+            return text
+        listen(text, listener)
+        write(text)
     return b""
 
 

@@ -76,7 +76,8 @@ def to_keep(line: bytes) -> str:
 
 
 def is_legacy(state: str) -> bool:
-    return bool(state) and json.loads(state).get("type") in (None, "LEGACY") and "data" in json.loads(state)
+    message = json.loads(state or "{}")
+    return message.get("type") in (None, "LEGACY") and "data" in message
 
 
 def state_file(states: list[str]) -> bytes:

@@ -1,4 +1,4 @@
-"""Everything that is shown goes through here. Text from a user or a vendor stays text: no escape code, no markup."""
+"""Every message and table goes through here. Text from a user or a vendor stays text: no escape code, no markup."""
 
 import io
 import os

@@ -26,6 +26,10 @@ class Warehouse:
     settings: Settings
     client: Client
 
+    def ping(self) -> None:
+        """So that a fault of the server is told once, not for each source."""
+        self.client.query("SELECT 1")
+
     def database(self, name: str) -> Database:
         """It is created if it is missing."""
         return Database.open(self.client, self.settings, name)

@@ -1,3 +1,5 @@
+"""`headrace check`: tries every source and the destination at once, and reports on each."""
+
 import sys
 from collections.abc import Sequence
 from concurrent.futures import Future

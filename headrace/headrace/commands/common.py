@@ -1,7 +1,6 @@
 """What the commands share: how they name the pipeline file and a time zone, and how they are interrupted."""
 
 import os
-import shlex
 import zoneinfo
 from pathlib import Path
 
@@ -10,10 +9,8 @@ import click
 from connector_kit import settings
 from connector_kit.errors import ConfigError
 from headrace import terminal
-from headrace.pipeline import Pipeline, load_pipeline
+from headrace.pipeline import USUAL_FILE, Pipeline, load_pipeline
 from headrace.warehouse import DATA_FOLDER
-
-USUAL_FILE = Path("pipeline.yaml")
 
 file_argument = click.argument("file", type=click.Path(path_type=Path), default=USUAL_FILE)
 
@@ -43,11 +40,6 @@ class Interrupted(KeyboardInterrupt):
 
     def __init__(self, signal: int) -> None:
         self.signal = signal
-
-
-def as_argument(file: Path) -> str:
-    """What follows a command that is suggested to the user."""
-    return "" if file == USUAL_FILE else f" {shlex.quote(str(file))}"
 
 
 def load(file: Path) -> Pipeline:

@@ -1,3 +1,5 @@
+"""`headrace init`: writes the template, and never over a file."""
+
 from importlib import resources
 from pathlib import Path
 
@@ -5,7 +7,8 @@ import click
 
 from connector_kit.errors import ConfigError
 from headrace import terminal
-from headrace.commands.common import as_argument, file_argument
+from headrace.commands.common import file_argument
+from headrace.pipeline import as_argument
 
 
 @click.command()

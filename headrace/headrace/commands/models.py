@@ -1,3 +1,5 @@
+"""`headrace models`: works out where the models go, then installs or prints them."""
+
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -7,10 +9,10 @@ import click
 from connector_kit.errors import ConfigError
 from destination_clickhouse import names
 from headrace import terminal
-from headrace.commands.common import USUAL_FILE, file_argument, load_for_reading, time_zone_option
+from headrace.commands.common import file_argument, load_for_reading, time_zone_option
 from headrace.models.catalog import Choices, Place, models_for
 from headrace.models.install import Outcome, install, script
-from headrace.pipeline import AMPLITUDE, STRIPE, Pipeline
+from headrace.pipeline import AMPLITUDE, STRIPE, USUAL_FILE, Pipeline
 from headrace.warehouse import open_warehouse
 
 _Check = Callable[[click.Context, click.Parameter, str], str]

@@ -1,3 +1,5 @@
+"""`headrace query`: runs one statement, and prints its rows as they come."""
+
 import re
 import sys
 from pathlib import Path
@@ -5,9 +7,11 @@ from pathlib import Path
 import click
 
 from connector_kit.errors import ConfigError
+from destination_clickhouse.client import Client
 from destination_clickhouse.expressions import name
 from headrace import terminal
-from headrace.commands.common import USUAL_FILE, load_for_reading
+from headrace.commands.common import load_for_reading
+from headrace.pipeline import USUAL_FILE
 from headrace.results import FORMATS
 from headrace.warehouse import open_warehouse
 
@@ -27,22 +31,29 @@ def query(sql: str, form: str, file: Path) -> None:
 
     Tables are named as in stripe.charges_current. If the pipeline has one database, its name can be left out.
     """
-    try:
-        statement = (sys.stdin.buffer.read() if sql == "-" else sql.encode(errors="surrogateescape")).decode(
-            "utf-8-sig"
-        )
-    except UnicodeDecodeError:
-        raise ConfigError("The statement is not UTF-8 text. Save it as UTF-8.") from None
+    statement = _read_statement(sql)
     if _AWAITS_ROWS.fullmatch(statement):
         raise ConfigError("This INSERT has no rows. Put them in the statement itself, after VALUES or the format.")
     pipeline = load_for_reading(file)
     with open_warehouse(pipeline) as warehouse:
         databases = {source.database for source in pipeline.sources} or {warehouse.settings.database}
-        only = name(databases.pop())
-        if not databases and warehouse.client.query(f"EXISTS DATABASE {only}") == [(1,)]:
-            warehouse.client.run(f"USE {only}")
+        if len(databases) == 1:
+            _use_if_present(warehouse.client, name(*databases))
         names, rows = warehouse.client.stream(statement)
         if names:
             if _SHAPES_OUTPUT.search(statement):
                 terminal.warn("FORMAT and INTO OUTFILE have no effect here. Use --format, and redirect the output.")
             FORMATS[form](names, rows)
+
+
+def _read_statement(argument: str) -> str:
+    encoded = sys.stdin.buffer.read() if argument == "-" else argument.encode(errors="surrogateescape")
+    try:
+        return encoded.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ConfigError("The statement is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _use_if_present(client: Client, database: str) -> None:
+    if client.query(f"EXISTS DATABASE {database}") == [(1,)]:
+        client.run(f"USE {database}")

@@ -1,7 +1,6 @@
+"""`headrace reconcile`: has each source of a vendor compared over the period asked for."""
+
 import sys
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import date, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -15,17 +14,10 @@ from headrace.pipeline import Source
 from headrace.reconcile import amplitude, report, stripe
 from headrace.reconcile.findings import Findings, Vendor
 from headrace.reconcile.period import Period
+from headrace.reconcile.verdict import Verdict
 from headrace.warehouse import Warehouse, open_warehouse
 
-_DIFFERENCES_FOUND = 3  # 1 is a failure, and 2 a mistake in the options
 _YEARS = range(2000, 2200)
-
-
-@dataclass
-class _Verdict:
-    streams: Counter[bool] = field(default_factory=Counter)  # by whether they agree
-    has_failed: bool = False
-    has_notes: bool = False
 
 
 def _date(context: click.Context, option: click.Parameter, text: str | None) -> date | None:
@@ -59,12 +51,12 @@ def reconcile(file: Path, month: date | None, day: date | None, time_zone: str, 
     asked += [(amplitude.VENDOR, Period.day(day, ZoneInfo(time_zone)))] if day else []
     if not asked:
         raise click.UsageError("Say what to compare: --month 2026-11 for Stripe, --day 2026-11-03 for Amplitude.")
-    pipeline, verdict = load(file), _Verdict()
+    pipeline, verdict = load(file), Verdict()
     sources = {vendor: [each for each in pipeline.sources if each.kind == vendor.connector] for vendor, _ in asked}
     if absent := next((vendor for vendor in sources if not sources[vendor]), None):
         raise ConfigError(f"{absent.option} is for {absent.name}, and {file} has no `connector: {absent.connector}`.")
     with open_warehouse(pipeline) as warehouse:
-        warehouse.client.query("SELECT 1")  # so that a fault of the server is told once, not for each source
+        warehouse.ping()
         for vendor, period in asked:
             found = []
             for source in sources[vendor]:
@@ -72,8 +64,8 @@ def reconcile(file: Path, month: date | None, day: date | None, time_zone: str, 
                 found.append(_reconcile(vendor, source, warehouse, period, ids))
                 report.show(source.name, vendor, found[-1], file)
                 terminal.say()
-            _judge(verdict, found, f"{vendor.option} {period.name}")
-    sys.exit(_conclude(verdict))
+            verdict.add(found, f"{vendor.option} {period.name}")
+    sys.exit(verdict.announce())
 
 
 def _reconcile(vendor: Vendor, source: Source, warehouse: Warehouse, period: Period, most_named: int) -> Findings:
@@ -83,25 +75,3 @@ def _reconcile(vendor: Vendor, source: Source, warehouse: Warehouse, period: Per
             return vendor.reconcile(plan.survey(source), own.client, period, most_named)
     except Failure as failure:
         return Findings(errors=[str(failure)])
-
-
-def _judge(verdict: _Verdict, found: Sequence[Findings], option: str) -> None:
-    verdict.streams.update(each.comparison.agrees for findings in found for each in findings.streams)
-    verdict.has_notes |= any(findings.notes or findings.is_empty for findings in found)
-    if any(findings.errors for findings in found):
-        verdict.has_failed = True
-    elif all(findings.is_empty for findings in found):
-        terminal.error(f"{option} found nothing to compare, which proves nothing. Check the date and the pipeline.")
-        verdict.has_failed = True
-
-
-def _conclude(verdict: _Verdict) -> int:
-    compared, differing = terminal.count(verdict.streams.total(), "stream"), verdict.streams[False]
-    if differing:
-        terminal.say(f"Not reconciled: differences in {differing} of {compared}.", "bold red")
-    if verdict.has_failed:
-        terminal.say("Not reconciled: the comparison is incomplete. See the errors above.", "bold red")
-    elif not differing:
-        limits = ", within the limits noted above" if verdict.has_notes else ""
-        terminal.say(f"Reconciled: no difference in {compared}{limits}.", "bold green")
-    return 1 if verdict.has_failed else _DIFFERENCES_FOUND if differing else 0

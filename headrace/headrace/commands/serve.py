@@ -1,3 +1,5 @@
+"""`headrace serve`: holds the embedded ClickHouse open until it is interrupted."""
+
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -6,8 +8,9 @@ import click
 
 from connector_kit.errors import ConfigError, Failure
 from headrace import terminal
-from headrace.commands.common import USUAL_FILE, Interrupted, file_argument, load
+from headrace.commands.common import Interrupted, file_argument, load
 from headrace.embedded import HOST, USER, EmbeddedClickHouse
+from headrace.pipeline import USUAL_FILE
 from headrace.warehouse import DATA_FOLDER
 
 _PORT = click.IntRange(0, 65535)

@@ -1,11 +1,13 @@
+"""`headrace status`: shows what is stored, and asks no vendor."""
+
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
 from headrace import terminal
-from headrace.commands.common import as_argument, file_argument, load
-from headrace.pipeline import Source
+from headrace.commands.common import file_argument, load
+from headrace.pipeline import Source, as_argument
 from headrace.progress import moment
 from headrace.state import SHARED, StateStore
 from headrace.warehouse import DATA_FOLDER, Warehouse, open_warehouse

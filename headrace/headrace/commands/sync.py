@@ -1,3 +1,5 @@
+"""`headrace sync`: plans a job for each source, and runs them. Exit code 0 means that all is stored."""
+
 import sys
 import time
 from collections.abc import Sequence
@@ -38,7 +40,7 @@ def sync(file: Path, refresh: Sequence[str]) -> None:
             terminal.error(f"{name}: {why}")
         refreshed = plan.labels_to_refresh(surveys.ready, refresh)
         warehouse = cleanup.enter_context(open_warehouse(pipeline, may_create=True))
-        warehouse.client.query("SELECT 1")  # so that a fault of the server is told once, not for each source
+        warehouse.ping()
         jobs = []
         for each in surveys.ready:
             try:

@@ -1,6 +1,5 @@
 """Reconciles a day of one Amplitude source. An event belongs to the hour in which it was uploaded."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -8,6 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from connector_kit import settings
+from connector_kit.files import State
 from destination_clickhouse.client import Client
 from headrace import specs
 from headrace.pipeline import AMPLITUDE, OWN_SOURCES
@@ -15,13 +15,11 @@ from headrace.plan import Survey
 from headrace.reconcile.comparison import Comparison, compare
 from headrace.reconcile.findings import Compared, Findings, Line, Vendor, narrowed
 from headrace.reconcile.ledger import LISTED, STORED, Copy, Entry, open_ledger
-from headrace.reconcile.listing import Listing, list_again
+from headrace.reconcile.listing import list_again
 from headrace.reconcile.period import HOUR, Period, iso
 from headrace.reconcile.stored import Stored, find_stored
 
 _STREAM, _TIME = "events", "server_upload_time"
-# The source passes over hours that the plan no longer retains as if they were empty, and says so only in this warning.
-_CUTOFF = re.compile(r"retains no events before (.+?) UTC")
 
 
 class _Event(msgspec.Struct, gc=False):
@@ -42,20 +40,20 @@ class _Hours:
         return time - (time - self.start) % HOUR, (1,)
 
     def differing(self, listed: Copy, stored: Copy) -> tuple[str, ...]:
-        return () if listed[2] == stored[2] else (_TIME,)
+        return () if listed.time == stored.time else (_TIME,)
 
 
 def reconcile(survey: Survey, client: Client, day: Period, most_named: int) -> Findings:
     findings = Findings()
     if not (stream := next((each for each in survey.streams if each.id.name == _STREAM), None)):
-        findings.notes.append(f"Skipped, since the pipeline does not sync them: {_STREAM}.")
+        findings.skip([_STREAM])
         return findings
     period = _synced_part(survey, day, findings.notes)
     if period.is_empty:
         return findings
     stored = find_stored(client, survey.source, stream)
     with open_ledger() as ledger:
-        # As an incremental stream, since its state then says how far the export goes by Amplitude's own clock.
+        # As an incremental stream, since its state then says which hours Amplitude still, and already, exports.
         listing = list_again(
             survey.program,
             {"start_date": iso(period.start), "end_date": iso(period.stop - 1)},
@@ -66,7 +64,7 @@ def reconcile(survey: Survey, client: Client, day: Period, most_named: int) -> F
         if _STREAM not in listing.complete:
             findings.errors.append(f"`{_STREAM}` was not compared, since Amplitude's export did not finish.")
             return findings
-        period = _exported_part(listing, period, findings.notes)
+        period = _exported_part(listing.states[_STREAM], period, findings.notes)
         if period.is_empty:
             return findings
         ledger.add(STORED, _stored_entries(stored, period))
@@ -84,11 +82,11 @@ def _synced_part(survey: Survey, day: Period, notes: list[str]) -> Period:
     return narrowed(day, _hour_of(start) if start else None, _hour_of(end) + HOUR if end else None, notes)
 
 
-def _exported_part(listing: Listing, period: Period, notes: list[str]) -> Period:
-    if cutoffs := [found[1] for found in map(_CUTOFF.search, listing.warnings) if found]:
-        period = period.since(_hour_named(cutoffs[-1]))
+def _exported_part(state: State, period: Period, notes: list[str]) -> Period:
+    if retained_from := state.get("retained_from"):
+        period = period.since(_hour_named(retained_from))
         notes.append(f"Not compared: before {period.describe(period.start)}, which Amplitude no longer retains.")
-    stop = _hour_named(listing.states[_STREAM][_TIME]) + HOUR
+    stop = _hour_named(state[_TIME]) + HOUR
     if stop < period.stop:
         notes.append(
             f"Not compared: from {period.describe(max(stop, period.start))}, which Amplitude cannot export yet. "
@@ -123,7 +121,7 @@ def _lines(comparison: Comparison, day: Period, compared: Period) -> Iterator[Li
     labels = [day.local(hour).strftime("%H:%M %Z" if clocks_change else "%H:%M") for hour in hours]
     listed, stored = ([side.get(hour, [0])[0] for hour in hours] for side in comparison.totals)
     for label, theirs, ours in (*zip(labels, listed, stored, strict=True), ("total", sum(listed), sum(stored))):
-        yield Line((_STREAM, label), f"{theirs:,}", f"{ours:,}", f"{ours - theirs:+,}" if ours != theirs else "")
+        yield Line.of((_STREAM, label), theirs, ours, ours - theirs)
 
 
 VENDOR = Vendor(

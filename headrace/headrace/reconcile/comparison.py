@@ -48,7 +48,7 @@ class Comparison:
             self.named.setdefault(kind, []).append((identifier, remark))
 
     def add(self, copy: Copy, measure: Measure) -> None:
-        _, side, time, values = copy
+        side, time, values = copy.side, copy.time, copy.values
         assert time is not None and values is not None
         group, figures = measure.figures(time, values)
         if (sums := self.totals[side].get(group)) is None:
@@ -63,16 +63,18 @@ def compare(
     """`keeps_history`: the table has a row for each version. Otherwise every row counts, as in a user's own sum."""
     result = Comparison(most_named)
     for copies in ids:
-        listed = [copy for copy in copies if copy[1] == LISTED and copy[2] in period]
-        stored = [copy for copy in copies if copy[1] == STORED]
+        listed = [copy for copy in copies if copy.side == LISTED and copy.time in period]
+        stored = [copy for copy in copies if copy.side == STORED]
         # An object that the vendor sends twice is stored twice by an overwrite, and is still one object.
-        if keeps_history or len(stored) <= len(listed):
-            result.superseded += len(stored[:-1]) if keeps_history else 0
-            stored = stored[-1:]
-        stored = [copy for copy in stored if copy[3] is not None and copy[2] in period]
+        if len(stored) > 1 and (keeps_history or len(stored) <= len(listed)):
+            *older, newest = stored
+            stored = [newest]
+            if keeps_history:
+                result.superseded += len(older)
+        stored = [copy for copy in stored if copy.values is not None and copy.time in period]
         for copy in listed[-1:] + stored:
             result.add(copy, measure)
-        if (identifier := copies[0][0]) is None:
+        if (identifier := copies[0].id) is None:
             continue
         if listed and stored:
             if fields := measure.differing(listed[-1], stored[-1]):

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Self
 
 from destination_clickhouse.client import Client
 from headrace.plan import Survey
@@ -25,6 +27,11 @@ class Line:
     stored: str
     difference: str  # empty if there is none
 
+    @classmethod
+    def of(cls, about: Sequence[str], listed: int | Decimal, stored: int | Decimal, difference: int | Decimal) -> Self:
+        """The difference is given, since Decimal's subtraction would round past 28 digits."""
+        return cls(about, f"{listed:,}", f"{stored:,}", f"{difference:+,}" if difference else "")
+
 
 @dataclass
 class Findings:
@@ -36,6 +43,9 @@ class Findings:
     @property
     def is_empty(self) -> bool:
         return all(each.comparison.is_empty for each in self.streams)
+
+    def skip(self, streams: Sequence[str]) -> None:
+        self.notes.append(f"Skipped, since the pipeline does not sync them: {', '.join(streams)}.")
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,11 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import groupby
-from operator import itemgetter
+from itertools import groupby, starmap
+from operator import attrgetter
 from typing import TypeAlias
+
+import msgspec
 
 from connector_kit.errors import Failure
 
@@ -14,8 +16,15 @@ LISTED, STORED = 0, 1  # the vendor's side, and ClickHouse's
 # The id; the time that places it in a period; its cursor and arrival, which rank the copies of an id;
 # and the compared values, which a deleted object lacks.
 Entry: TypeAlias = tuple[str | None, int | None, int, int, bytes | None]
-# The id, the side, the time and the values.
-Copy: TypeAlias = tuple[str | None, int, int | None, bytes | None]
+
+
+class Copy(msgspec.Struct, gc=False):
+    """An entry, once its rank has put it in order."""
+
+    id: str | None
+    side: int
+    time: int | None
+    values: bytes | None
 
 
 class Ledger:
@@ -31,10 +40,10 @@ class Ledger:
 
     def by_id(self) -> Iterator[list[Copy]]:
         """The copies of each id, the vendor's first and the newest last. One without an id stands alone."""
-        copies = self._database.execute(
+        rows = self._database.execute(
             "SELECT id, side, time, compared FROM copies ORDER BY id, side, cursor, arrival, rowid"
         )
-        for identifier, group in groupby(copies, itemgetter(0)):
+        for identifier, group in groupby(starmap(Copy, rows), attrgetter("id")):
             if identifier is None:
                 yield from ([copy] for copy in group)
             else:

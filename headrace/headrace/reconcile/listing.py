@@ -1,6 +1,5 @@
 """Reads streams again through the pipeline's own source, with other dates and no state."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -9,12 +8,12 @@ from typing import Any
 
 import msgspec
 
-from connector_kit.errors import Failure
-from connector_kit.lines import MAX_LINE_BYTES, LineTooLong, read_chunks, split_lines, whole_lines
+from connector_kit.lines import split_lines
 from headrace import terminal
 from headrace.catalog import Selected
 from headrace.connector import Message
 from headrace.program import Program
+from headrace.relay import read_texts
 
 
 class _Record(msgspec.Struct, gc=False):
@@ -35,7 +34,6 @@ class Listing:
 
     complete: set[str] = field(default_factory=set)  # the only streams whose records may be trusted to be all
     states: dict[str, Any] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
     def hear(self, message: Message) -> None:
@@ -44,8 +42,6 @@ class Listing:
                 self.complete.add(name)
             case {"state": {"stream": {"stream_descriptor": {"name": name}, "stream_state": state}}}:
                 self.states[name] = state
-            case {"log": {"level": "WARN", "message": text}}:
-                self.warnings.append(text)
 
 
 def list_again(
@@ -55,24 +51,21 @@ def list_again(
     take: Callable[[str, list[msgspec.Raw]], None],
 ) -> Listing:
     """`take` is given a stream's name and some of its records, as they come."""
-    listing, counts = Listing(), Counter[str]()
+    listing, count = Listing(), 0
     program = replace(program, config={**(program.config or {}), **dates})
     catalog = {"streams": [stream.configured() for stream in streams]}
     with program.start("read", catalog=catalog) as reader, terminal.out.status("Listing") as status:
-        try:
-            for text in whole_lines(read_chunks(reader.stdout.fileno())):
-                records = []
-                for line in split_lines(text):
-                    if record := _record_in(line):
-                        records.append(record)
-                    elif message := reader.hear(line):
-                        listing.hear(message)
-                for name, group in groupby(records, attrgetter("stream")):
-                    take(name, some := [record.data for record in group])
-                    counts[name] += len(some)
-                status.update(f"Listing: {terminal.count(counts.total(), 'record')}")
-        except LineTooLong:
-            raise Failure(f"The source wrote a line longer than {MAX_LINE_BYTES >> 20} MiB, the limit.") from None
+        for text in read_texts(reader.stdout):
+            records = []
+            for line in split_lines(text):
+                if record := _record_in(line):
+                    records.append(record)
+                elif message := reader.hear(line):
+                    listing.hear(message)
+            for name, group in groupby(records, attrgetter("stream")):
+                take(name, [record.data for record in group])
+            count += len(records)
+            status.update(f"Listing: {terminal.count(count, 'record')}")
         reader.wait()
     listing.errors = list(dict.fromkeys(reader.errors))
     return listing

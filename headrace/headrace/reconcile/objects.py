@@ -55,9 +55,9 @@ class Objects:
         return texts[self._currency] or "", [1, *(_amount(texts[place]) for place in self._amounts)]
 
     def differing(self, listed: Copy, stored: Copy) -> list[str]:
-        if listed[3] == stored[3]:
+        if listed.values == stored.values:
             return []
-        pairs = zip(self.fields, _unpack(listed[3] or b""), _unpack(stored[3] or b""), strict=True)
+        pairs = zip(self.fields, _unpack(listed.values or b""), _unpack(stored.values or b""), strict=True)
         return [name for name, theirs, ours in pairs if theirs != ours]
 
 

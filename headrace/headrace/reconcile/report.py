@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.text import Text
 
 from headrace import terminal
-from headrace.commands.common import as_argument
+from headrace.pipeline import as_argument
 from headrace.progress import moment
 from headrace.reconcile.comparison import Kind
 from headrace.reconcile.findings import Compared, Findings, Line, Vendor
@@ -68,7 +68,7 @@ def _name_ids(each: Compared, vendor: Vendor) -> None:
     comparison = each.comparison
     if not comparison.counts:
         terminal.say(f"{each.stream}: the difference is in records that have no id.", "bold red")
-    for kind in filter(comparison.counts.__contains__, Kind):
+    for kind in [kind for kind in Kind if kind in comparison.counts]:
         count, named = comparison.counts[kind], comparison.named.get(kind, [])
         terminal.say(f"{each.stream}: {count:,} {kind}, {_MEANINGS[kind].format(vendor=vendor.name)}", "bold red")
         for identifier, remark in named:

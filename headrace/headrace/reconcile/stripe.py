@@ -75,16 +75,16 @@ def reconcile(survey: Survey, client: Client, month: Period, most_named: int) ->
 def _synced_part(survey: Survey, month: Period, notes: list[str]) -> Period:
     config = settings.tidy(survey.program.config or {}, specs.own_spec(OWN_SOURCES[STRIPE]))
     start, end = settings.moment(config, "start_date"), settings.moment(config, "end_date")
-    return narrowed(
-        month, int(start.timestamp()) if start else None, math.ceil(end.timestamp()) if end else None, notes
-    )
+    first = int(start.timestamp()) if start else None
+    stop = math.ceil(end.timestamp()) if end else None
+    return narrowed(month, first, stop, notes)
 
 
 def _open_streams(survey: Survey, client: Client, findings: Findings, cleanup: ExitStack) -> dict[str, _Stream]:
     synced, streams = {stream.id.name: stream for stream in survey.streams}, {}
     if skipped := [name for name in AMOUNTS if name not in synced]:
-        findings.notes.append(f"Skipped, since the pipeline does not sync them: {', '.join(skipped)}.")
-    for name in filter(synced.__contains__, AMOUNTS):
+        findings.skip(skipped)
+    for name in [name for name in AMOUNTS if name in synced]:
         try:
             stored = find_stored(client, survey.source, synced[name])
         except Failure as failure:
@@ -112,16 +112,16 @@ def _stored_entries(stream: _Stream, period: Period) -> Iterator[Entry]:
 
 def _lines(name: str, comparison: Comparison) -> Iterator[Line]:
     if comparison.is_empty:
-        yield Line((name, "", "count"), "0", "0", "")
+        yield Line.of((name, "", "count"), 0, 0, 0)
     figures, (listed, stored) = ("count", *AMOUNTS[name]), comparison.totals
     for currency in sorted(map(str, listed.keys() | stored.keys())):
         sums = (side.get(currency, [0] * len(figures)) for side in (listed, stored))
         for figure, theirs, ours in zip(figures, *sums, strict=True):
-            shown = [
-                each if figure == "count" else money.major(each, currency) for each in (theirs, ours, ours - theirs)
-            ]
             about = (name, currency.upper() or "none", figure)
-            yield Line(about, f"{shown[0]:,}", f"{shown[1]:,}", f"{shown[2]:+,}" if shown[2] else "")
+            if figure == "count":
+                yield Line.of(about, theirs, ours, ours - theirs)
+            else:
+                yield Line.of(about, *(money.major(each, currency) for each in (theirs, ours, ours - theirs)))
 
 
 VENDOR = Vendor(

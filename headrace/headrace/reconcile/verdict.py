@@ -1,0 +1,39 @@
+"""Adds all sources' findings up to a last line and an exit code. To have compared nothing is a failure."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from headrace import terminal
+from headrace.reconcile.findings import Findings
+
+_DIFFERENCES_FOUND = 3  # 1 is a failure, and 2 a mistake in the options
+
+
+@dataclass
+class Verdict:
+    streams: Counter[bool] = field(default_factory=Counter)  # by whether they agree
+    has_failed: bool = False
+    has_notes: bool = False
+
+    def add(self, found: Sequence[Findings], option: str) -> None:
+        self.streams.update(each.comparison.agrees for findings in found for each in findings.streams)
+        self.has_notes |= any(findings.notes or findings.is_empty for findings in found)
+        if any(findings.errors for findings in found):
+            self.has_failed = True
+        elif all(findings.is_empty for findings in found):
+            terminal.error(f"{option} found nothing to compare, which proves nothing. Check the date and the pipeline.")
+            self.has_failed = True
+
+    def announce(self) -> int:
+        """Returns the exit code."""
+        compared, differing = terminal.count(self.streams.total(), "stream"), self.streams[False]
+        if differing:
+            terminal.say(f"Not reconciled: differences in {differing} of {compared}.", "bold red")
+        if self.has_failed:
+            terminal.say("Not reconciled: the comparison is incomplete. See the errors above.", "bold red")
+            return 1
+        if not differing:
+            limits = ", within the limits noted above" if self.has_notes else ""
+            terminal.say(f"Reconciled: no difference in {compared}{limits}.", "bold green")
+        return _DIFFERENCES_FOUND if differing else 0
