@@ -86,6 +86,10 @@ class Client:
         rows: list[Any] = self._retrying(lambda: self._driver.execute(statement, values or None))
         return rows
 
+    def exists(self, subject: str) -> bool:
+        """`subject` is SQL: a table or a view, or DATABASE and a name."""
+        return self.query(f"EXISTS {subject}") == [(1,)]
+
     def stream(self, statement: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
         """The column names and the rows of a user's own statement, which is never sent twice."""
         self.query("SELECT 1")  # faults of the connection get their usual advice

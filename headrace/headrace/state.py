@@ -54,7 +54,7 @@ class StateStore:
 
     def load(self) -> dict[StreamId, Entry]:
         table = self._sql.qualified(TABLE)
-        if self._client.query(f"EXISTS {table}") == [(0,)]:
+        if not self._client.exists(table):
             return {}
         rows = self._client.query(
             f"SELECT {expressions.names(_COLUMNS)} FROM {table} FINAL WHERE source = %(source)s", source=self._source

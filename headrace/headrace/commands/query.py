@@ -55,5 +55,5 @@ def _read_statement(argument: str) -> str:
 
 
 def _use_if_present(client: Client, database: str) -> None:
-    if client.query(f"EXISTS DATABASE {database}") == [(1,)]:
+    if client.exists(f"DATABASE {database}"):
         client.run(f"USE {database}")

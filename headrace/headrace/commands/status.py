@@ -35,7 +35,7 @@ def _rows(source: Source, warehouse: Warehouse) -> Iterator[tuple[str, ...]]:
         yield source.name, "", "never", "", ""
     for stream in sorted(entries.keys() - {SHARED}, key=str):
         entry = entries[stream]
-        exists = client.query(f"EXISTS {entry.table}") == [(1,)]
+        exists = client.exists(entry.table)
         count = f"{client.query(f'SELECT count() FROM {entry.relation}')[0][0]:,}" if exists else "no table"
         synced = moment(entry.synced_at) if entry.synced_at else "never"
         refreshing = ", refreshing" if entry.is_replacing and entry.mode != "overwrite" else ""

@@ -37,7 +37,7 @@ def install(models: Sequence[Model], choices: Choices, warehouse: Warehouse) -> 
     databases = {
         each: warehouse.database(each)
         for each in {stream.place.database for stream in streams}
-        if warehouse.client.query(f"EXISTS DATABASE {name(each)}") == [(1,)]
+        if warehouse.client.exists(f"DATABASE {name(each)}")
     }
     rows = {
         stream: _current_rows(stream, database)

@@ -31,7 +31,7 @@ class Stored:
 def find_stored(client: Client, source: Source, stream: Selected) -> Stored:
     """By what the last sync recorded: the file may since have named another mode than the table has."""
     entry = StateStore(client, source.database, source.name).load().get(stream.id)
-    if entry is None or any(client.query(f"EXISTS {name}") == [(0,)] for name in (entry.table, entry.relation)):
+    if entry is None or not (client.exists(entry.table) and client.exists(entry.relation)):
         raise Failure(f"`{stream.id}` is not in the database {source.database}. Run `headrace sync` first.")
     types = {name: kind for name, kind, *_ in client.query(f"DESCRIBE {entry.relation}")}
     return Stored(client, entry.relation, types, entry.mode == "append", entry.synced_at)
