@@ -3,7 +3,6 @@
 import sys
 import time
 import traceback
-from collections.abc import Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -33,11 +32,11 @@ def message(kind: str, **body: Any) -> bytes:
     return msgspec.json.encode({"type": kind, **body}) + b"\n"
 
 
-def records(stream: StreamId, data: Sequence[bytes]) -> bytes:
-    """One RECORD line for each encoded object."""
+def records(stream: StreamId, text: bytes) -> bytes:
+    """One RECORD line for each line of `text`."""
     head = {"stream": stream.name, **_namespace(stream), "emitted_at": _now_ms(), "data": 0}
     prefix = message("RECORD", record=head).removesuffix(b"0}}\n")
-    return b"".join((prefix, (b"}}\n" + prefix).join(data), b"}}\n"))
+    return prefix + text.replace(b"\n", b"}}\n" + prefix).removesuffix(prefix)
 
 
 def state(stream: StreamId, blob: State, record_count: int) -> bytes:

@@ -30,9 +30,9 @@ class StreamReport:
         match update:
             case Started():
                 return self._become("STARTED")
-            case Batch(records) if records:
-                self._count += len(records)
-                return self._become("RUNNING") + protocol.records(self._stream, records)
+            case Batch(text, count) if count:
+                self._count += count
+                return self._become("RUNNING") + protocol.records(self._stream, text)
             case Checkpoint(state) if self._incremental:
                 count, self._count = self._count, 0
                 return protocol.state(self._stream, state, count)

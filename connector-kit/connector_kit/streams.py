@@ -1,7 +1,7 @@
 """What a source declares about a stream, and what reading one yields."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib import resources
 from typing import Any, Generic, Protocol, TypeVar
@@ -35,9 +35,14 @@ class Stream(Protocol):
 
 @dataclass(frozen=True)
 class Batch:
-    """Records, each an encoded JSON object on one line."""
+    """Records as JSON lines. They stay in one piece, since to handle each costs more than to copy them all."""
 
-    records: list[bytes]
+    text: bytes  # each line ends in a newline
+    count: int
+
+    @classmethod
+    def of(cls, records: Sequence[bytes]) -> "Batch":
+        return cls(b"\n".join([*records, b""]), len(records))
 
 
 @dataclass(frozen=True)

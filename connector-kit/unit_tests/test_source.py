@@ -80,11 +80,11 @@ def outline(messages):
     return [line(message) for message in messages]
 
 
-TWO = Batch([b'{"n":1}', b'{"n":2}'])
+TWO = Batch.of([b'{"n":1}', b'{"n":2}'])
 
 
 def test_each_state_counts_the_records_since_the_last():
-    source = Player(Scripted("a", [TWO, Checkpoint({"n": 2}), Batch([]), Checkpoint({"n": 3})]))
+    source = Player(Scripted("a", [TWO, Checkpoint({"n": 2}), Batch.of([]), Checkpoint({"n": 3})]))
 
     assert outline(source.play({StreamId(None, "a"): {"n": 0}})) == [
         *("a STARTED", "a RUNNING", "a record 1", "a record 2"),

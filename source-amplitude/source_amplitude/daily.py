@@ -55,7 +55,7 @@ def _read(chart: Chart, row: Callable[[date, Values], object], api: Api, setting
     for days in _windows(api, chart, first, last, begun_everywhere):
         last_begun = max([begun_everywhere, *charts.with_values(days)])
         rows = {day: row(day, values) for day, values in days.items() if first <= day <= min(last_begun, last)}
-        yield Batch(list(map(msgspec.json.encode, rows.values())))
+        yield Batch.of(list(map(msgspec.json.encode, rows.values())))
         cursor = max(filter(None, (cursor, *rows)), default=None)
         yield _checkpoint(cursor)
     yield _checkpoint(cursor)

@@ -62,7 +62,7 @@ def read_list(name: str, listing: Listing, api: Api, settings: Settings, state: 
     declared = load_fields("source_amplitude", name).keys()
     try:
         for items in _answers(api, listing):
-            yield Batch([encode_record(item, declared) for item in items])
+            yield Batch.of([encode_record(item, declared) for item in items])
     except Refused as refusal:
         if refusal.status != 403 or not listing.add_on:
             raise

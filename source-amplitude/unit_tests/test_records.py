@@ -23,7 +23,9 @@ def test_the_quick_way_gives_what_the_careful_way_gives(fields):
     rng, now = random.Random(1), datetime(2025, 3, 10, tzinfo=UTC)
     lines = [json.dumps(make_event(now, rng) | (fields if n % 2 else {})).encode() for n in range(20)]
 
-    assert list(map(json.loads, usual_records(lines))) == [json.loads(any_record(line)) for line in lines]
+    assert list(map(json.loads, usual_records(lines).text.splitlines())) == [
+        json.loads(any_record(line)) for line in lines
+    ]
 
 
 @pytest.mark.parametrize(

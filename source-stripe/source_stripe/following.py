@@ -19,5 +19,5 @@ def read_due(reader: Reader, feed: Feed, route: Route) -> Reading:
         some = {identifier: roots.pop(identifier) for identifier in list(roots)[:AT_ONCE]}
         due = {identifier: created for identifier, created in due.items() if identifier not in some}
         families = reader.families_of(feed, route, some)
-        yield Batch([record for each in families for record in feed.records(route, each, only_if_changed=True)])
+        yield Batch.of([record for each in families for record in feed.records(route, each, only_if_changed=True)])
         yield from feed.checkpoint_if_due()

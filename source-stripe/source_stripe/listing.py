@@ -66,7 +66,7 @@ def _read(reader: Reader, feed: Feed, route: Route, pager: Pager, objects: list[
     if saved.lists_whole:
         saved.size += len(unread)
     pager.advance(objects)
-    return Batch(records)
+    return Batch.of(records)
 
 
 def cut(span: Span, page_seconds: int, most: int) -> list[Span]:

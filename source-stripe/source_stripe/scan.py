@@ -62,7 +62,7 @@ class Scan:
             changes, feeds = self._changes(events[start:stop]), self._scanning()
             for (feed, route), of_route in changes.items():
                 with caught(feed, route):
-                    yield feed.stream.name, Batch(self._apply(feed, route, of_route))
+                    yield feed.stream.name, Batch.of(self._apply(feed, route, of_route))
             for feed, span in feeds:
                 if feed.error is None:
                     _count(feed, events[start:stop])

@@ -95,7 +95,7 @@ class _Export:
         if identity not in self._emitted:
             total = lines_before = 0
             for lines in archive.read_lines(member):
-                yield Batch(_to_records(lines, member.filename, lines_before))
+                yield _to_batch(lines, member.filename, lines_before)
                 total += checksum(lines) if needs_checksum else 0
                 lines_before += len(lines)
             self._emitted[identity] = total
@@ -113,7 +113,7 @@ class _Export:
         self._downloads.again(window)
 
 
-def _to_records(lines: list[bytes], file_name: str, lines_before: int) -> list[bytes]:
+def _to_batch(lines: list[bytes], file_name: str, lines_before: int) -> Batch:
     with suppress(ValueError, RecursionError):
         return usual_records(list(filterfalse(bytes.isspace, lines)))
     records = []
@@ -131,4 +131,4 @@ def _to_records(lines: list[bytes], file_name: str, lines_before: int) -> list[b
                     f"Line {number} of the export file {file_name} is not an event that can be parsed. Sync again; "
                     "if it stays so, ask Amplitude's support about that file. All earlier hours are saved."
                 ) from None
-    return records
+    return Batch.of(records)

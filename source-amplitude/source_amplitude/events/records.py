@@ -13,7 +13,7 @@ from msgspec import Raw
 from connector_kit import rawjson
 from connector_kit.rawjson import NULL
 from connector_kit.records import encode_record
-from connector_kit.streams import load_fields
+from connector_kit.streams import Batch, load_fields
 
 _FIELDS = load_fields("source_amplitude", "events")
 _TIMESTAMPS = [name for name, schema in _FIELDS.items() if schema.get("format") == "date-time"]
@@ -31,12 +31,12 @@ _Event: Any = msgspec.defstruct(
     gc=False,
 )
 _decode = msgspec.json.Decoder(_Event).decode
-_encode = msgspec.json.Encoder().encode
+_encoder = msgspec.json.Encoder()
 _decode_moments = msgspec.json.Decoder(list[datetime | None]).decode
 _LONGEST_TIMESTAMP = len('"2025-03-10 09:14:07.312000"')  # the decoder would round a seventh digit
 
 
-def usual_records(lines: list[bytes]) -> list[bytes]:
+def usual_records(lines: list[bytes]) -> Batch:
     """The quick way, a field at a time. Raises ValueError unless every line is an event with known fields."""
     events = list(map(_decode, lines))
     for name, convert in _CONVERSIONS.items():
@@ -45,7 +45,7 @@ def usual_records(lines: list[bytes]) -> list[bytes]:
             values = _usual_timestamps(cells) if convert is _as_timestamp else None
             for event, value in zip(events, values or map(convert, cells), strict=True):
                 setattr(event, name, value)
-    return list(map(_encode, events))
+    return Batch(_encoder.encode_lines(events), len(events))
 
 
 def _usual_timestamps(cells: list[Raw]) -> list[datetime | None] | None:
@@ -78,7 +78,7 @@ def _as_timestamp(raw: Raw) -> Raw:
     if re.search(r"\.\d{7}", text) or (moment.tzinfo and not 1 < moment.year < 9999):
         raise ValueError
     moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
-    return Raw(_encode(moment))
+    return Raw(_encoder.encode(moment))
 
 
 def _as_text(raw: Raw) -> Raw:
