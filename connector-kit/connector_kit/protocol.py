@@ -36,7 +36,8 @@ def records(stream: StreamId, text: bytes) -> bytes:
     """One RECORD line for each line of `text`."""
     head = {"stream": stream.name, **_namespace(stream), "emitted_at": _now_ms(), "data": 0}
     prefix = message("RECORD", record=head).removesuffix(b"0}}\n")
-    return prefix + text.replace(b"\n", b"}}\n" + prefix).removesuffix(prefix)
+    joined = text.replace(b"\n", b"}}\n" + prefix)
+    return prefix + memoryview(joined)[: -len(prefix)]
 
 
 def state(stream: StreamId, blob: State, record_count: int) -> bytes:

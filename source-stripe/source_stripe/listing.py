@@ -12,7 +12,7 @@ from source_stripe.routes import Route
 from source_stripe.rows import needs_requests
 from source_stripe.state import Span
 
-_PAGES_TO_A_PIECE = 8  # a piece ends in a page that is half empty, so pieces should not be short
+_PAGES_TO_A_PIECE = 32  # a piece ends in a page that is half empty, so pieces should not be short
 _FOUNDED = 1_293_840_000  # 2011: no range of a fixed width need begin before
 
 
@@ -21,7 +21,6 @@ def list_route(reader: Reader, feed: Feed, route: Route) -> Reading:
     workers = reader.settings.workers if root.ranged and not route.asks_for_each_root else 1
     pagers: dict[Span, Pager] = {}
     running: dict[Future[tuple[list[Object], bool]], Span] = {}
-    pages = 0
     while spans:
         for span in spans:
             if len(running) < workers and span not in running.values():
@@ -32,14 +31,13 @@ def list_route(reader: Reader, feed: Feed, route: Route) -> Reading:
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             span = running.pop(future)
             objects, has_more = future.result()
-            pages += 1
             for count, part in enumerate(_parts(route, objects)):
                 if count:
                     yield from feed.checkpoint_if_due()
                 yield _read(reader, feed, route, pagers[span], part)
             if has_more:
                 page_seconds = (root.created_of(objects[0]) or 0) - (span.high or 0)
-                spans += cut(span, page_seconds, min(workers - len(spans), pages))
+                spans += cut(span, page_seconds, workers - len(spans))
             else:
                 spans.remove(span)
                 del pagers[span]
