@@ -9,7 +9,7 @@ import pytest
 
 from connector_kit import http
 from connector_kit.retry import Patience
-from connector_kit.streams import Request
+from connector_kit.streams import Batch, Request
 from integration_tests.amplitude.exports import HOUR, START, is_export, upload_hourly, uuids, window, windows
 from integration_tests.fakes.server import Response
 from integration_tests.harness import catalog_of, running
@@ -65,7 +65,7 @@ def read_in_process(fake, **settings):
     reader = source.connect(source.configure(fake.config() | {"start_date": "2025-03-01"} | settings), print)
     events = next(stream for stream in source.streams if stream.name == "events")
     updates = [update for _, update in reader.read([Request(events, {}, incremental=True)])]
-    return sum(len(getattr(update, "records", ())) for update in updates), updates[-1].error
+    return sum(update.count for update in updates if isinstance(update, Batch)), updates[-1].error
 
 
 def test_an_archive_too_large_for_the_spool_is_split(amplitude, monkeypatch):
