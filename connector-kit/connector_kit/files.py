@@ -29,6 +29,11 @@ class Descriptor(msgspec.Struct):
         return StreamId(self.namespace or None, self.name)
 
 
+def stream_id(described: object) -> StreamId:
+    """From decoded JSON with a `name`, and perhaps a `namespace`. Raises ValueError for anything else."""
+    return msgspec.convert(described, Descriptor).id
+
+
 class CatalogStream(Descriptor):
     json_schema: dict[str, Any] = {}
     default_cursor_field: list[str] | None = None

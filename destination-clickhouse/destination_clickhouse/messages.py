@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Raw
 
 from connector_kit import rawjson
-from connector_kit.files import Descriptor, StreamId
+from connector_kit.files import StreamId, stream_id
 from connector_kit.rawjson import NULL
 
 _RECORD_START = b'{"type":"RECORD"'
@@ -76,7 +76,7 @@ def parse(line: bytes) -> Record | State | Status | SourceError | None:
 
 
 def _record(members: dict[str, Raw]) -> Record:
-    stream = _stream({"name": _plain(members["stream"]), "namespace": _plain(members.get("namespace", NULL))})
+    stream = stream_id({"name": _plain(members["stream"]), "namespace": _plain(members.get("namespace", NULL))})
     data = rawjson.members(members["data"])
     return Record(stream, data, members.get("emitted_at", NULL), members.get("meta", NULL))
 
@@ -85,18 +85,14 @@ def _state(members: dict[str, Raw]) -> State:
     position = _plain(members.get("stream", NULL))
     if position is None or _plain(members.get("type", NULL)) == "GLOBAL":
         return State(None, {}, members)
-    stream, blob = _stream(position["stream_descriptor"]), position.get("stream_state")
+    stream, blob = stream_id(position["stream_descriptor"]), position.get("stream_state")
     return State(stream, blob if isinstance(blob, dict) else {}, members)
 
 
 def _trace(trace: Any) -> Status | SourceError | None:
     if trace["type"] == "STREAM_STATUS":
-        return Status(_stream(trace["stream_status"]["stream_descriptor"]), trace["stream_status"]["status"])
+        return Status(stream_id(trace["stream_status"]["stream_descriptor"]), trace["stream_status"]["status"])
     return SourceError() if trace["type"] == "ERROR" else None
-
-
-def _stream(descriptor: object) -> StreamId:
-    return msgspec.convert(descriptor, Descriptor).id
 
 
 def _plain(raw: Raw) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from connector_kit.files import StreamId
+from connector_kit.files import StreamId, stream_id
 from headrace.document import Node
 from headrace.pipeline import MODES, Choice, Source
 
@@ -20,7 +20,7 @@ class Selected:
 
     @property
     def id(self) -> StreamId:
-        return _id(self.stream)
+        return stream_id(self.stream)
 
     @property
     def is_incremental(self) -> bool:
@@ -43,7 +43,7 @@ class Selected:
 def select(source: Source, discovered: Sequence[Discovered]) -> list[Selected]:
     if isinstance(source.streams, str):
         return [_usual(stream) for stream in discovered if source.streams == "all" or stream.get("is_suggested", True)]
-    by_name = {str(_id(stream)): stream for stream in discovered}
+    by_name = {str(stream_id(stream)): stream for stream in discovered}
     chosen: dict[str, Selected] = {}
     for choice in source.streams:
         name = choice.name.choice("stream", by_name)
@@ -51,10 +51,6 @@ def select(source: Source, discovered: Sequence[Discovered]) -> list[Selected]:
         if chosen.setdefault(name, selected) != selected:
             raise choice.name.error(f"`{name}` is listed twice, in different ways. Remove one.")
     return list(chosen.values())
-
-
-def _id(stream: Discovered) -> StreamId:
-    return StreamId(stream.get("namespace") or None, stream["name"])
 
 
 def _can_resume(stream: Discovered, cursor: Sequence[str]) -> bool:

@@ -12,7 +12,7 @@ import msgspec
 
 from connector_kit.concurrency import background
 from connector_kit.errors import Failure
-from connector_kit.files import Descriptor, StreamId
+from connector_kit.files import StreamId, stream_id
 from headrace import plan, relay, state
 from headrace.plan import Survey
 from headrace.progress import Outcome, Progress, position
@@ -155,7 +155,7 @@ class Job:
 
 
 def _stream_of(body: Mapping[str, Any]) -> StreamId:
-    return msgspec.convert(body["stream_descriptor"], Descriptor).id
+    return stream_id(body["stream_descriptor"])
 
 
 def _complete(stream: StreamId) -> bytes:

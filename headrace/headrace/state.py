@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from msgspec import Raw
 
 from connector_kit import rawjson
-from connector_kit.files import StreamId
+from connector_kit.files import StreamId, stream_id
 from destination_clickhouse import design, expressions
 from destination_clickhouse.catalog import Stream
 from destination_clickhouse.client import Client
@@ -91,8 +91,7 @@ def without_streams(state: str, streams: set[StreamId]) -> str:
     """A GLOBAL state in which these streams start over."""
 
     def is_kept(entry: bytes) -> bool:
-        descriptor = json.loads(entry)["stream_descriptor"]
-        return StreamId(descriptor.get("namespace") or None, descriptor["name"]) not in streams
+        return stream_id(json.loads(entry)["stream_descriptor"]) not in streams
 
     message = rawjson.members(state.encode())
     shared = rawjson.members(message["global"])
