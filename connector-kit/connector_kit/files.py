@@ -10,6 +10,8 @@ from connector_kit.errors import ConfigError
 
 T = TypeVar("T")
 State = dict[str, Any]
+# True in a state that the next sync needs in order to correct the rows that follow it. So they wait until it is saved.
+SAVE_FIRST = "__headrace_save_first"
 
 
 class StreamId(NamedTuple):

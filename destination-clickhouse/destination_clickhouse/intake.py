@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from connector_kit.errors import Failure
-from connector_kit.files import StreamId
+from connector_kit.files import SAVE_FIRST, StreamId
 from destination_clickhouse import messages
 from destination_clickhouse.evidence import Evidence
 from destination_clickhouse.native import Block
@@ -29,25 +29,30 @@ class Intake:
         self.lines_read = 0
         self.rows = 0
         self.echoes: list[Echo] = []
+        self.is_closed = False  # by a state that must be echoed before any later row is stored
 
     @property
     def size(self) -> int:
         return sum(self._sizes.values())
 
-    def add(self, lines: Sequence[bytes]) -> None:
-        """If a line is refused, all lines before it have been added."""
+    def add(self, lines: Sequence[bytes]) -> int:
+        """Returns how many it took before the batch closed. If a line is refused, all before it have been added."""
+        before = number = self.lines_read
         try:
-            for number, line in enumerate(lines, self.lines_read + 1):
+            for number, line in enumerate(lines, before + 1):
                 if not (self._current and self._current.add_quickly(line)):
                     self._add_other(line, number)
+                    if self.is_closed:
+                        break
         finally:
-            self.lines_read += len(lines)
+            self.lines_read = number
             self._encode()
+        return number - before
 
     def take(self) -> tuple[dict[StreamId, Block], list[Echo]]:
         """All rows so far, and the states that they are the last rows for."""
         taken = {stream: self._encoders[stream].take_block() for stream in self._sizes}, self.echoes
-        self._sizes, self.rows, self.echoes = {}, 0, []
+        self._sizes, self.rows, self.echoes, self.is_closed = {}, 0, [], False
         return taken
 
     def _encode(self) -> None:
@@ -101,6 +106,7 @@ class Intake:
         else:
             count = sum(map(self._account_for, self._encoders))
         self.echoes.append(Echo(stream or state.stream, state.echo(count)))
+        self.is_closed = state.blob.get(SAVE_FIRST) is True
 
     def _account_for(self, stream: StreamId) -> int:
         """The number of records since the last state that covered this stream."""

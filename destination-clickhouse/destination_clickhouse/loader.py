@@ -52,10 +52,9 @@ class Loader:
         lines = split_lines(text)
         start = 0
         while start < len(lines):
-            end = start + min(_LINES_AT_ONCE, most_rows - intake.rows)
-            intake.add(lines[start:end])
-            start = end
-            if intake.rows >= most_rows or intake.size >= BATCH_BYTES or len(intake.echoes) >= BATCH_STATES:
+            start += intake.add(lines[start : start + min(_LINES_AT_ONCE, most_rows - intake.rows)])
+            is_full = intake.rows >= most_rows or intake.size >= BATCH_BYTES or len(intake.echoes) >= BATCH_STATES
+            if is_full or intake.is_closed:
                 self._flush()
         if intake.rows and self._deadline is None:
             self._deadline = time.monotonic() + BATCH_SECONDS

@@ -12,7 +12,7 @@ import msgspec
 
 from connector_kit.concurrency import background
 from connector_kit.errors import Failure
-from connector_kit.files import StreamId, stream_id
+from connector_kit.files import SAVE_FIRST, StreamId, stream_id
 from headrace import plan, relay, state
 from headrace.plan import Survey
 from headrace.progress import Outcome, Progress, position
@@ -32,6 +32,7 @@ class Job:
         self._entries, self._saved = dict(entries), dict(entries)
         self._store = StateStore(warehouse.client, survey.source.database, survey.source.name)
         self._stopping, self._recording = threading.Event(), threading.Lock()
+        self._echoes, self._is_deaf = threading.Condition(), False  # deaf: no more of them will come
         catalog = [
             stream.configured(entries[id].generation, replaces=entries[id].is_replacing)
             for id, stream in self._streams.items()
@@ -76,20 +77,16 @@ class Job:
     def _feed(self) -> None:
         with suppress(BrokenPipeError), self._writer.stdin:
             try:
-                last_line = relay.relay(self._reader.stdout, self._send, self)
+                last_line = relay.relay(self._reader.stdout, self)
             except Failure as failure:
                 self.errors.append(str(failure))
                 self._reader.stop()
                 return
             if self._reader.wait():
-                self._pass_on(last_line + b"\n")
-                self._pass_on(b"".join(_complete(id) for id, heard in self.progress.items() if not heard.ended_at))
+                relay.pass_on(last_line + b"\n", self)
+                relay.pass_on(b"".join(_complete(id) for id, each in self.progress.items() if not each.ended_at), self)
 
-    def _pass_on(self, text: bytes) -> None:
-        relay.listen(text, self)
-        self._send(text)
-
-    def _send(self, text: bytes) -> None:
+    def send(self, text: memoryview) -> None:
         self._writer.stdin.write(text)
         self._writer.stdin.flush()
 
@@ -101,23 +98,34 @@ class Job:
         message = self._reader.hear(line) or {}
         with suppress(KeyError, TypeError, ValueError):  # a stream outside the catalog, or a line of no known form
             if message["type"] == "STATE":
-                self._hear_state(_stream_of(message["state"]["stream"]), line)
+                self._hear_state(message["state"]["stream"])
             elif message["type"] == "TRACE":
                 status = message["trace"]["stream_status"]
                 self.progress[_stream_of(status)].hear(status)
 
-    def _hear_state(self, id: StreamId, line: bytes) -> None:
-        progress, entry = self.progress[id], self._entries[id]
-        if self._streams[id].is_incremental and not (progress.read or entry.state):
-            # It vouches for no row, so it needs no echo. Saved now, it is there for any row that is stored.
-            self._record({id: replace(entry, state=state.to_keep(line))})
+    def _hear_state(self, body: Mapping[str, Any]) -> None:
+        id = _stream_of(body)
+        progress = self.progress[id]
         progress.states_sent += 1
         progress.limited_at = None
+        if self._streams[id].is_incremental and SAVE_FIRST in body["stream_state"]:
+            with self._echoes:
+                self._echoes.wait_for(lambda: self._is_deaf or progress.states_echoed >= progress.states_sent)
+            if self._is_deaf:
+                raise BrokenPipeError
+            self._record({})
 
     def _hear_echoes(self) -> None:
-        for line in self._writer.stdout:
-            if (message := self._writer.hear(line)) and message["type"] == "STATE":
-                self._keep(message["state"], state.to_keep(line))
+        try:
+            for line in self._writer.stdout:
+                if (message := self._writer.hear(line)) and message["type"] == "STATE":
+                    with self._echoes:
+                        self._keep(message["state"], state.to_keep(line))
+                        self._echoes.notify()
+        finally:
+            with self._echoes:
+                self._is_deaf = True
+                self._echoes.notify()
 
     def _keep(self, echo: Mapping[str, Any], text: str) -> None:
         if not echo.get("stream") or echo.get("type") == "GLOBAL":

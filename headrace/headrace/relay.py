@@ -1,14 +1,14 @@
 """Carries a source's output to the destination in bulk. Records are counted, and only other lines are parsed."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import IO, Protocol
 
 import msgspec
 
 from connector_kit.errors import Failure
 from connector_kit.files import StreamId
-from connector_kit.lines import MAX_LINE_BYTES, LineTooLong, read_chunks, split_lines, whole_lines
+from connector_kit.lines import MAX_LINE_BYTES, LineTooLong, read_chunks, whole_lines
 
 # How our own sources begin every record of a stream. Any line that begins the same needs no second look.
 _OWN_START = re.compile(rb'\{"type":"RECORD","record":\{"stream":"\w+","emitted_at":(?=\d+,"data":)')
@@ -27,9 +27,12 @@ _decode = msgspec.json.Decoder(_Line).decode
 
 
 class Listener(Protocol):
+    def send(self, text: memoryview) -> None: ...
+
     def records(self, stream: StreamId, count: int) -> None: ...
 
-    def other(self, line: bytes) -> None: ...
+    def other(self, line: bytes) -> None:
+        """The line has been sent, and no later one is until this returns."""
 
 
 def read_texts(source: IO[bytes]) -> Iterator[bytes]:
@@ -40,29 +43,31 @@ def read_texts(source: IO[bytes]) -> Iterator[bytes]:
         raise Failure(f"The source wrote a line longer than {MAX_LINE_BYTES >> 20} MiB, which is the limit.") from None
 
 
-def relay(source: IO[bytes], write: Callable[[bytes], object], listener: Listener) -> bytes:
+def relay(source: IO[bytes], listener: Listener) -> bytes:
     """Returns what follows the last newline. That is a whole line only if the source ended well."""
     for text in read_texts(source):
         if text and not text.endswith(b"\n"):
             return text
-        listen(text, listener)
-        write(text)
+        pass_on(text, listener)
     return b""
 
 
-def listen(text: bytes, listener: Listener) -> None:
-    lines, index = split_lines(text), 0
-    while index < len(lines):
-        first, line = index, lines[index]
-        index += 1
+def pass_on(text: bytes, listener: Listener) -> None:
+    view, sent, end = memoryview(text), 0, 0
+    while end < len(text):
+        start, end = end, text.index(b"\n", end) + 1
+        line, count = text[start:end], 1
         if (record := _record_in(line)) is None:
+            listener.send(view[sent:end])
             listener.other(line)
+            sent = end
             continue
         if own := _OWN_START.match(line):
-            start = own[0]
-            while index < len(lines) and lines[index].startswith(start):
-                index += 1
-        listener.records(StreamId(record.namespace or None, record.stream), index - first)
+            alike = own[0]
+            while text.startswith(alike, end):
+                end, count = text.index(b"\n", end) + 1, count + 1
+        listener.records(StreamId(record.namespace or None, record.stream), count)
+    listener.send(view[sent:])
 
 
 def _record_in(line: bytes) -> _Record | None:

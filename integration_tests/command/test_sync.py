@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import pytest
 
+from connector_kit.files import SAVE_FIRST
 from integration_tests.command.scripted import TOKEN, position, records, state, wait_until
 
 RATE_LIMITED = {
@@ -37,14 +38,29 @@ def test_it_resumes_from_the_echoed_state_and_starts_over_if_the_table_is_droppe
     assert (shop.given["state"], ids(db, "things_current")) == ([], [1])
 
 
-def test_a_state_that_precedes_all_rows_is_saved_even_if_the_destination_echoes_none(shop, db):
+def save_first(at):
+    message = state(at)
+    message["state"]["stream"]["stream_state"][SAVE_FIRST] = True
+    return message
+
+
+def test_no_row_follows_a_state_that_must_be_saved_first_until_it_is(shop, db):
     shop.sync(state(0))
-    db.query("TRUNCATE TABLE _headrace_state")
+    db.query("ALTER TABLE _headrace_state ADD CONSTRAINT refusing CHECK position != '3'")
+
+    shop.sync(*records(1), save_first(1), *records(2, 3), save_first(3), *records(4), code=1)
+
+    assert [json.loads(saved) for saved in db.column("SELECT state FROM _headrace_state FINAL")] == [
+        save_first(1)["state"]
+    ]
+    assert ids(db) == [1, 2, 3]
+
+
+def test_a_destination_that_fails_does_not_leave_the_sync_waiting_for_an_echo(shop, db):
+    shop.sync(state(0))
     db.query("ALTER TABLE things ADD CONSTRAINT refusing CHECK id < 0")
 
-    shop.sync(state(0), *records(1), state(1), code=1)
-
-    assert [json.loads(saved) for saved in db.column("SELECT state FROM _headrace_state FINAL")] == [state(0)["state"]]
+    assert "refused rows" in shop.sync(*records(1), save_first(1), "hang", code=1).stderr
 
 
 def test_an_overwrite_needs_no_status_but_only_a_good_exit_replaces_the_table(shop, db):

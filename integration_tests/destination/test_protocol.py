@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from connector_kit.files import SAVE_FIRST
 from integration_tests.destination.protocol import STRING, line, record, records, state, stream, write
 from integration_tests.harness import running
 
@@ -80,6 +81,15 @@ def test_frequent_states_do_not_cause_small_inserts(db):
 
     assert [echo["id"] for echo in output.states] == list(range(2000))
     assert inserts(db) == 1
+
+
+def test_a_state_that_must_be_saved_first_is_echoed_before_later_rows_are_tried(db):
+    write(db, stream()).succeeded()
+    db.query("ALTER TABLE things ADD CONSTRAINT refusing CHECK id < 2")
+
+    output = write(db, stream(), records((1,)), state({SAVE_FIRST: True}), records((2,)), state({}))
+
+    assert (output.code, counts(output), db.column("SELECT id FROM things")) == (1, [1], [1])
 
 
 def test_a_batch_is_bounded_in_rows(db):

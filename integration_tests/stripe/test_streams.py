@@ -44,7 +44,7 @@ def history(request):
 
         def read(*streams, state):
             config, catalog = stripe.config() | {"call_rate_limit": 10_000}, catalog_of("source-stripe", streams)
-            return run("source-stripe", "read", config=config, catalog=catalog, state=state and state.saved_state)
+            return run("source-stripe", "read", config=config, catalog=catalog, state=state)
 
         def sync(**wait):
             replica.sync(**wait)

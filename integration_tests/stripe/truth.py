@@ -110,12 +110,13 @@ class Replica:
     def __init__(self, stripe, read, streams):
         self._stripe, self._read = stripe, read
         self.rows = {stream: {} for stream in streams}
-        self.output = None
+        self.output, self.state = None, None
 
     def sync(self, **wait):
         """`wait`: how long after the last change, as for a timedelta. An hour unless given."""
         self._stripe.clock.advance(**wait or {"hours": 1})
-        self.output = self._read(*self.rows, state=self.output).succeeded()
+        self.output = self._read(*self.rows, state=self.state).succeeded()
+        self.state = self.output.saved_state
         assert_valid(self.output, "source-stripe")
         for stream, rows in self.rows.items():
             cursor = TABLES[stream].cursor

@@ -79,8 +79,7 @@ class Account:
 
     def _finish(self, feed: Feed, *, is_last: bool) -> Iterator[Update]:
         name = feed.stream.name
-        # A state must precede a stream's first row, or no later sync would look for that row's deletion.
-        opening = [] if feed.saved else [feed.checkpoint()]
+        opening = [feed.opening()] if feed.is_new else []
         for route in feed.routes:
             for work in (list_route, read_due):
                 if feed.error is None:
@@ -89,6 +88,7 @@ class Account:
                             yield from ((name, each) for each in (*opening, item))
                             opening = []
         if feed.error is None:
+            yield from ((name, item) for item in feed.release())
             feed.state.is_open = not is_last
             yield name, feed.checkpoint()
         if is_last:

@@ -1,18 +1,23 @@
-"""One stream during one sync: turns what was read into records, and keeps its state in step. No I/O."""
+"""One stream during one sync: turns what was read into records, and keeps its state in step. No I/O.
+
+A sync can be killed with rows stored and no state saved after them. That is harmless if the next sync emits them
+again, or hears of their deletion. It would do neither for a row whose id only the lost state tracks, nor for a followed
+row that changes back. Such rows are withheld until a state that owes their root a new reading has gone ahead of them.
+"""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from connector_kit.errors import ConfigError
-from connector_kit.files import State
+from connector_kit.files import SAVE_FIRST, State
 from connector_kit.records import encode_record
-from connector_kit.streams import Checkpoint
+from connector_kit.streams import Batch, Checkpoint, Reading
 from source_stripe import objects, state
 from source_stripe.objects import Object
 from source_stripe.routes import Route, Stream
 from source_stripe.rows import Family
 from source_stripe.settings import Settings
-from source_stripe.state import Kept, RouteState
+from source_stripe.state import Kept, RouteState, StreamState
 
 MOST_FOLLOWED = 1000
 MOST_FOLLOWED_SINGLY = 25  # where each costs requests of its own
@@ -37,12 +42,14 @@ class Feed:
                 f"{settings.mode} key. Refresh the stream, or go back to a {self.state.mode} key."
             )
         self.state.mode = settings.mode
+        self.is_new = not self.state.next_from
         self.routes = list(stream.routes)
         self.error: Exception | None = None
         self.emitted: set[str] = set()  # only where a row could otherwise be reached twice
         self._remembers = any(route.follows_references for route in self.routes)
         self._tracked = sum(len(kept.rows) for route in self.routes for kept in self.of(route).kept.values())
         self._checkpoint_at = 0.0
+        self._withheld: dict[tuple[str, str], tuple[Kept, list[bytes]]] = {}  # by route and root
 
     def of(self, route: Route) -> RouteState:
         return self.state.routes.setdefault(route.name, RouteState())
@@ -61,30 +68,39 @@ class Feed:
         only_if_changed: bool = False,
     ) -> list[bytes]:
         """`former`: rows that events have shown under this root, as they showed them. `created`: the root's."""
-        kept = self.of(route).kept.pop(family.id, None)
-        if self.incremental:
-            self._keep(route, family, kept)
-        if only_if_changed and kept and family.root and kept.checksum == objects.checksum(family.rows):
+        earlier = self.of(route).kept.pop(family.id, None)
+        tracked = self._keep(route, family, earlier) if self.incremental else []
+        was_withheld = self._withheld.pop((route.name, family.id), None) is not None
+        checksum = earlier.checksum if earlier and only_if_changed and not was_withheld else None
+        if checksum is not None and family.root and checksum == objects.checksum(family.rows):
             return []
-        rows = [row for row in family.rows if not route.steps or row.id not in self.emitted]
-        if self._remembers:
-            self.emitted.update(row.id for row in rows)
-        root = family.root or self._stub(id=family.id, created=kept.created if kept else created)
-        if self._end is not None:  # a row can be younger than its root
-            rows = [row for row in rows if (row.get("created") or 0) < self._end]
-        records = [self._record(row, root) for row in rows]
+        root = family.root or self._stub(id=family.id, created=earlier.created if earlier else created)
+        known = dict.fromkeys(earlier.rows if earlier else ())
+        records = self._live(route, family, root)
+        if records and (was_withheld or checksum is not None or not known.keys() >= set(tracked)):
+            owed = Kept(route.root.created_of(root), None, tracked, is_due=True)
+            self._withheld[route.name, family.id], records = (owed, records), []
         if route.deletes:
-            known = dict.fromkeys(kept.rows if kept else ()) | dict(former or {})
+            known |= former or {}
             for gone in known.keys() - {row.id for row in family.rows}:
                 last_seen = known[gone] or self._stub(id=gone, object=self.stream.kind)
                 records.append(self._record(last_seen, root, is_deleted=True))
         return records
 
-    def _keep(self, route: Route, family: Family, earlier: Kept | None) -> None:
+    def _live(self, route: Route, family: Family, root: Object) -> list[bytes]:
+        rows = [row for row in family.rows if not route.steps or row.id not in self.emitted]
+        if self._remembers:
+            self.emitted.update(row.id for row in rows)
+        if self._end is not None:  # a row can be younger than its root
+            rows = [row for row in rows if (row.get("created") or 0) < self._end]
+        return [self._record(row, root) for row in rows]
+
+    def _keep(self, route: Route, family: Family, earlier: Kept | None) -> list[str]:
+        """Returns the ids that are now tracked under this root."""
         saved, root = self.of(route), family.root
         self._tracked -= len(earlier.rows) if earlier else 0
         if root is None:
-            return
+            return []
         kept = Kept(route.root.created_of(root), None, [])
         if route.follows(root, family.rows):
             if len(saved.kept) < (MOST_FOLLOWED_SINGLY if route.asks_for_each_root else MOST_FOLLOWED):
@@ -96,6 +112,7 @@ class Feed:
             self._tracked += len(kept.rows)
         if kept.checksum is not None or kept.rows:
             saved.kept[family.id] = kept
+        return kept.rows
 
     def _stub(self, **values: object) -> Object:
         """Stands for a deleted object of which no more is known."""
@@ -119,11 +136,26 @@ class Feed:
         return max(moment for moment in times if isinstance(moment, int))
 
     def checkpoint(self) -> Checkpoint:
+        """Nothing may be withheld."""
         self._checkpoint_at = time.monotonic()
         return Checkpoint(state.dump(self.state, self.stream.cursor))
 
-    def checkpoint_if_due(self) -> Iterator[Checkpoint]:
+    def checkpoint_if_due(self) -> Reading:
         """One, unless the state is large and was saved a moment ago."""
         ids = self._tracked + sum(len(saved.kept) for saved in self.state.routes.values())
         if ids <= _LARGE_STATE_IDS or time.monotonic() - self._checkpoint_at > _LARGE_STATE_SECONDS:
+            yield from self.release()
             yield self.checkpoint()
+
+    def opening(self) -> Checkpoint:
+        """It must precede a stream's first row, or no later sync would look for that row's deletion."""
+        return self._to_save_first(self.state)
+
+    def release(self) -> Reading:
+        withheld, self._withheld = self._withheld, {}
+        if withheld:
+            yield self._to_save_first(state.owing(self.state, {root: owed for root, (owed, _) in withheld.items()}))
+            yield Batch.of([record for _, records in withheld.values() for record in records])
+
+    def _to_save_first(self, saved: StreamState) -> Checkpoint:
+        return Checkpoint(state.dump(saved, self.stream.cursor) | {SAVE_FIRST: True})

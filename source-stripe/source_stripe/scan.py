@@ -69,7 +69,7 @@ class Scan:
                     has_ended = is_last and stop >= len(events)
                     feed.state.events = None if has_ended else _rest(span, objects[:stop][-1])
                     if changes or stop >= len(events):
-                        yield from ((feed.stream.name, checkpoint) for checkpoint in feed.checkpoint_if_due())
+                        yield from ((feed.stream.name, item) for item in feed.checkpoint_if_due())
 
     def _changes(self, events: list[Event]) -> Changes:
         changes: Changes = {}

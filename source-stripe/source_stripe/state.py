@@ -1,8 +1,10 @@
 """A stream's state. It lists the work that is still owed, so a checkpoint is safe at any moment."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from connector_kit.errors import ConfigError
 from connector_kit.files import State
@@ -63,6 +65,14 @@ class StreamState(msgspec.Struct, omit_defaults=True):
     key_tried_at: int = 0
     newest: int = 0  # no row has a later stamp
     routes: dict[str, RouteState] = {}
+
+
+def owing(state: StreamState, roots: Mapping[tuple[str, str], Kept]) -> StreamState:
+    """A copy in which these roots, each under its route's name and its id, replace what is kept of them."""
+    routes = {name: replace(saved, kept=dict(saved.kept)) for name, saved in state.routes.items()}
+    for (name, identifier), kept in roots.items():
+        routes[name].kept[identifier] = kept
+    return replace(state, routes=routes)
 
 
 def load(state: State, stream: str, cursor: str | None) -> StreamState:

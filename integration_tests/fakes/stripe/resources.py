@@ -37,6 +37,7 @@ def _line_items(parent: str, path: str) -> Resource:
         defaults={"discounts": [], "taxes": [], "quantity": 1},
         on_request=("discounts", "taxes"),
         oldest_first=True,
+        deletable=parent == "quote",  # by an update of the quote that leaves it out
     )
 
 

@@ -1,0 +1,72 @@
+"""A sync is killed with all its rows stored, and only the states that had to be saved first. The next puts it right."""
+
+import pytest
+
+from connector_kit.files import SAVE_FIRST
+from integration_tests.stripe.test_changes import family
+from integration_tests.stripe.test_unannounced import FOLLOWED, create
+from integration_tests.stripe.truth import TABLES, Replica, truth
+
+# Stream -> its root's kind and fields.
+TRACKED = {
+    "invoice_line_items": ("invoice", {"status": "draft"}),
+    "subscription_items": ("subscription", {}),
+    "quote_line_items": ("quote", {"status": "draft"}),
+    "bank_accounts": ("customer", {}),
+    "customer_tax_ids": ("customer", {}),
+    "persons": ("account", {}),
+}
+
+
+def killed_sync(replica, **wait):
+    before = replica.state or []
+    states = replica.sync(**wait).output.states
+    saved = [*before, *(state for state in states if SAVE_FIRST in state["stream"]["stream_state"])]
+    replica.state = list({state["stream"]["stream_descriptor"]["name"]: state for state in saved}.values())
+
+
+@pytest.mark.parametrize("is_first_sync", [True, False])
+def test_rows_that_no_event_names_are_flagged_when_they_go(stripe, read, is_first_sync):
+    replica = Replica(stripe, read, (*TRACKED, "accounts"))
+    if not is_first_sync:
+        replica.sync()
+    made = {name: family(stripe, kind, TABLES[name].kind, 25, **fields) for name, (kind, fields) in TRACKED.items()}
+    killed_sync(replica, days=1)
+    assert all(replica.live(stream).keys() == set(rows) for stream, (_, rows) in made.items())
+
+    for stream, (root, rows) in made.items():
+        for id in rows[12:14] if stream in ("subscription_items", "quote_line_items") else [root]:
+            stripe.delete(id)
+
+    replica.sync(days=1).assert_equal()
+
+
+def test_a_followed_object_that_changes_back_is_emitted(stripe, replicate):
+    ids = {stream: create(stripe, stream, **fields) for stream, (fields, _) in FOLLOWED.items()}
+    replica = replicate(*FOLLOWED).sync()  # until no event of theirs is in the overlap
+    was = {stream: stripe.get(id) for stream, id in ids.items()}
+    for stream, (_, change) in FOLLOWED.items():
+        stripe.update(ids[stream], event=None, **change)
+    killed_sync(replica)
+
+    for stream, (_, change) in FOLLOWED.items():
+        stripe.update(ids[stream], event=None, **{name: was[stream][name] for name in change})
+
+    replica.sync().assert_equal()
+
+
+def test_withheld_rows_arrive_though_every_run_ends_at_the_state_ahead_of_them(stripe, read):
+    for _ in range(3):
+        family(stripe, "invoice", "line_item", 12, status="draft")
+    rows, state = set(), None
+
+    for _ in range(3):
+        for message in read("invoice_line_items", state=state).succeeded().messages:
+            if "record" in message:
+                rows.add(message["record"]["data"]["id"])
+            elif "state" in message:
+                state = [message["state"]]
+                if SAVE_FIRST in message["state"]["stream"]["stream_state"]:
+                    break
+
+    assert rows == truth(stripe, "invoice_line_items").keys()
