@@ -1,6 +1,6 @@
 """Lists a route's spans in parallel, and cuts them up where the objects prove dense."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from connector_kit.streams import Batch, Reading
@@ -20,6 +20,7 @@ def list_route(reader: Reader, feed: Feed, route: Route) -> Reading:
     spans, root, widest = feed.of(route).listing, route.root, reader.settings.widest_range
     workers = reader.settings.workers if root.ranged and not route.asks_for_each_root else 1
     pagers: dict[Span, Pager] = {}
+    page_seconds: dict[Span, int] = {}  # the time that each one's last page covered
     running: dict[Future[tuple[list[Object], bool]], Span] = {}
     while spans:
         for span in spans:
@@ -36,11 +37,13 @@ def list_route(reader: Reader, feed: Feed, route: Route) -> Reading:
                     yield from feed.checkpoint_if_due()
                 yield _read(reader, feed, route, pagers[span], part)
             if has_more:
-                page_seconds = (root.created_of(objects[0]) or 0) - (span.high or 0)
-                spans += cut(span, page_seconds, workers - len(spans))
+                page_seconds[span] = max((root.created_of(objects[0]) or 0) - (span.high or 0), 1)
+                if is_among_longest(span, page_seconds):
+                    spans += cut(span, page_seconds[span], workers - len(spans))
             else:
                 spans.remove(span)
                 del pagers[span]
+                page_seconds.pop(span, None)
             yield from feed.checkpoint_if_due()
 
 
@@ -67,6 +70,12 @@ def _read(reader: Reader, feed: Feed, route: Route, pager: Pager, objects: list[
     return Batch.of(records)
 
 
+def is_among_longest(span: Span, page_seconds: Mapping[Span, int]) -> bool:
+    """Each cut costs a request or so, and only a cut of a long span brings the end nearer."""
+    pages = {each: ((each.high or 0) - each.low) / seconds for each, seconds in page_seconds.items()}
+    return 2 * pages[span] >= max(pages.values())
+
+
 def cut(span: Span, page_seconds: int, most: int) -> list[Span]:
     """Shorten `span`, and return up to `most` pieces that hold the rest of it.
 
@@ -74,11 +83,10 @@ def cut(span: Span, page_seconds: int, most: int) -> list[Span]:
     """
     if span.high is None or most < 1:
         return []
-    page_seconds = max(page_seconds, 1)
     width = min(page_seconds * _PAGES_TO_A_PIECE, (span.high - span.low) // 2)
     if width < 2 * page_seconds:
         return []
-    lows = range(span.high - width, span.low, -width)[:most]
+    lows = range(span.high - width, span.low + width // 2, -width)[:most]  # a sliver at the end is not worth a request
     pieces = [
         Span(low, above - 1, None, span.pass_number) for above, low in zip(lows, [*lows[1:], span.low], strict=True)
     ]
