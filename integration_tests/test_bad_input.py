@@ -93,7 +93,7 @@ def test_wrong_credentials(connector, secret, configs, attempt):
 
 @pytest.mark.parametrize("connector", STREAMS)
 def test_an_unreachable_server(connector, configs, attempt):
-    [port] = free_ports(1)
+    [port] = free_ports(0)
     config = configs[connector] | {"port": port, "api_url": f"http://127.0.0.1:{port}"}
 
     output = attempt(connector, config=config)

@@ -1,6 +1,5 @@
 """The commands that every connector has, and the one way in which a connector ends in failure."""
 
-import gc
 import logging
 import os
 import sys
@@ -60,15 +59,12 @@ class KitConnector(Connector):
     def launch(self) -> NoReturn:
         """The process's entry point."""
         args = self.parse_args(sys.argv[1:] or ["--help"])
-        gc.freeze()  # the CDK's import leaves many objects, which collections and the exit would walk in vain
         sys.setswitchinterval(0.001)  # a thread that only moves bytes needs the interpreter often, and briefly
         PRINT_BUFFER.flush_interval = 0  # or a line logged just before a long wait would show only after it
         try:
             succeeded = self._report(args)
         except BrokenPipeError:
             os._exit(1)  # nobody is listening, and Python's own exit would try to flush again
-        except KeyboardInterrupt:
-            sys.exit(130)
         sys.exit(0 if succeeded else 1)
 
     def _report(self, args: Namespace) -> bool:

@@ -30,7 +30,7 @@ def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
         if len(unfinished) + (chunk.find(b"\n") if end else len(chunk)) > MAX_LINE_BYTES:
             raise LineTooLong
         if end:
-            lines = b"".join((unfinished, memoryview(chunk)[:end]))
+            lines = b"".join((unfinished, memoryview(chunk)[:end])) if unfinished else chunk[:end]
             unfinished = bytearray(chunk[end:])
             yield lines
         else:

@@ -1,12 +1,6 @@
 """An Airbyte destination that writes typed ClickHouse tables."""
 
-from typing import Any
+from connector_kit.loading import on_demand
 
-
-def __getattr__(name: str) -> Any:
-    """The connector is loaded on demand: `headrace` uses this package's client, and the CDK takes a second to load."""
-    if name != "DestinationClickhouse":
-        raise AttributeError(name)
-    from destination_clickhouse.destination import DestinationClickhouse
-
-    return DestinationClickhouse
+CONNECTOR = "destination_clickhouse.destination:DestinationClickhouse"
+__getattr__ = on_demand(CONNECTOR)

@@ -1,7 +1,8 @@
-"""The entry point of the command `destination-clickhouse`."""
+"""The entry point of the executable."""
 
-from destination_clickhouse.destination import DestinationClickhouse
+from connector_kit.loading import launch
+from destination_clickhouse import CONNECTOR
 
 
 def run() -> None:
-    DestinationClickhouse().launch()
+    launch(CONNECTOR)

@@ -113,7 +113,7 @@ class EmbeddedClickHouse:
         raise Failure(f"The embedded ClickHouse did not start. See {self.folder / 'server.log'}.")
 
     def _start(self, lock: int) -> None:
-        self.port, self.http_port = _available(self.port, self.http_port)
+        self.port, self.http_port = free_ports(self.port, self.http_port)
         self._write_files()
         with (self.folder / "server.log").open("wb") as log:
             self.process = subprocess.Popen(
@@ -177,7 +177,8 @@ def _locked(path: Path, how: int) -> Iterator[int]:
         os.close(descriptor)
 
 
-def _available(*wishes: int) -> list[int]:
+def free_ports(*wishes: int) -> list[int]:
+    """Each wish, or another port in place of one that is taken or 0."""
     with contextlib.ExitStack() as held:
         return [held.enter_context(_listener(wish)).getsockname()[1] for wish in wishes]
 
@@ -187,7 +188,3 @@ def _listener(wish: int) -> socket.socket:
         return socket.create_server((HOST, wish))
     except OSError:
         return socket.create_server((HOST, 0))
-
-
-def free_ports(count: int) -> list[int]:
-    return _available(*[0] * count)

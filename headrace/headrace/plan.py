@@ -16,7 +16,7 @@ from destination_clickhouse.placement import place_streams
 from headrace import catalog, state
 from headrace.catalog import Selected
 from headrace.pipeline import Source
-from headrace.program import ConnectorFailed, Program, source_program
+from headrace.program import ConnectorFailed, Program, discover, source_program
 from headrace.resume import Found, resume, resume_shared
 from headrace.state import SHARED, Entry, StateStore
 from headrace.warehouse import Warehouse
@@ -58,7 +58,7 @@ def survey_all(sources: Sequence[Source]) -> Surveys:
 
 def survey(source: Source) -> Survey:
     program = source_program(source)
-    return Survey(source, program, catalog.select(source, program.discover()))
+    return Survey(source, program, catalog.select(source, discover(source, program)))
 
 
 def _refuse_shared_tables(surveys: Iterable[Survey]) -> None:

@@ -1,5 +1,6 @@
 """A connector together with its settings, ready to be run."""
 
+import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import msgspec
 
 from connector_kit.errors import Failure
+from connector_kit.streams import describe
 from headrace import specs
 from headrace.connector import Connector, masked
 from headrace.pipeline import OWN_SOURCES, Source
@@ -61,6 +63,13 @@ class Program:
         if not catalog["streams"]:
             raise ConnectorFailed("It offers no stream. Check its `config`, and what its keys may read.")
         return list(catalog["streams"])
+
+
+def discover(source: Source, program: Program) -> list[Mapping[str, Any]]:
+    """Our own sources offer the same streams to everyone, so no process need be started to ask."""
+    if package := OWN_SOURCES.get(source.kind):
+        return list(map(describe, importlib.import_module(f"{package}.streams").STREAMS))
+    return program.discover()
 
 
 def source_program(source: Source) -> Program:

@@ -50,9 +50,7 @@ def test_no_row_follows_a_state_that_must_be_saved_first_until_it_is(shop, db):
 
     shop.sync(*records(1), save_first(1), *records(2, 3), save_first(3), *records(4), code=1)
 
-    assert [json.loads(saved) for saved in db.column("SELECT state FROM _headrace_state FINAL")] == [
-        save_first(1)["state"]
-    ]
+    assert json.loads(db.value("SELECT state FROM _headrace_state FINAL")) == save_first(1)["state"]
     assert ids(db) == [1, 2, 3]
 
 

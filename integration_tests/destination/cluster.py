@@ -20,7 +20,7 @@ _ON_CLUSTER = re.compile(r" ON CLUSTER `?(shards|replicas)\b`?")
 @contextmanager
 def two_servers(folder, more_config=""):
     """Yields their connection settings."""
-    ports, password = free_ports(2), secrets.token_hex(8)
+    ports, password = free_ports(0, 0), secrets.token_hex(8)
     first, second = (
         f"<replica><host>{HOST}</host><port>{port}</port><user>{USER}</user><password>{password}</password></replica>"
         for port in ports

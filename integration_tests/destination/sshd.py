@@ -46,7 +46,7 @@ def openssh(*options):
     if not SSHD.exists():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Install openssh-server to test tunnels.")
     owner = pwd.getpwuid(os.getuid()) if os.getuid() else pwd.getpwnam("daemon")  # systemd reports `nobody` as locked
-    [port] = free_ports(1)
+    [port] = free_ports(0)
     with tempfile.TemporaryDirectory() as folder:
         config = [
             f"ListenAddress {HOST}:{port}",

@@ -22,7 +22,7 @@ def zookeeper(folder):
     if not (JAR.exists() and shutil.which("java")):
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         give_up("ZooKeeper is missing: apt-get install libzookeeper-java default-jre-headless")
-    [port] = free_ports(1)
+    [port] = free_ports(0)
     config = folder / "zoo.cfg"
     config.write_text(
         f"dataDir={folder}\nclientPortAddress={HOST}\nclientPort={port}\nadmin.enableServer=false\nforceSync=no\n"

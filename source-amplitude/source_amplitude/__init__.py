@@ -1,5 +1,6 @@
 """An Airbyte source for Amplitude."""
 
-from source_amplitude.source import SourceAmplitude
+from connector_kit.loading import on_demand
 
-__all__ = ["SourceAmplitude"]
+CONNECTOR = "source_amplitude.source:SourceAmplitude"
+__getattr__ = on_demand(CONNECTOR)

@@ -1,7 +1,8 @@
 """The entry point of the executable."""
 
-from source_amplitude.source import SourceAmplitude
+from connector_kit.loading import launch
+from source_amplitude import CONNECTOR
 
 
 def run() -> None:
-    SourceAmplitude().launch()
+    launch(CONNECTOR)

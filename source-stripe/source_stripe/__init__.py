@@ -1,5 +1,6 @@
 """An Airbyte source for Stripe."""
 
-from source_stripe.source import SourceStripe
+from connector_kit.loading import on_demand
 
-__all__ = ["SourceStripe"]
+CONNECTOR = "source_stripe.source:SourceStripe"
+__getattr__ = on_demand(CONNECTOR)

@@ -1,7 +1,8 @@
 """The entry point of the executable."""
 
-from source_stripe.source import SourceStripe
+from connector_kit.loading import launch
+from source_stripe import CONNECTOR
 
 
 def run() -> None:
-    SourceStripe().launch()
+    launch(CONNECTOR)
