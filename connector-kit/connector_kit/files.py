@@ -14,6 +14,10 @@ State = dict[str, Any]
 SAVE_FIRST = "__headrace_save_first"
 
 
+def is_to_save_first(state: object) -> bool:
+    return isinstance(state, dict) and state.get(SAVE_FIRST) is True
+
+
 class StreamId(NamedTuple):
     namespace: str | None
     name: str

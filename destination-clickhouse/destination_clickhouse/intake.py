@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from connector_kit.errors import Failure
-from connector_kit.files import SAVE_FIRST, StreamId
+from connector_kit.files import StreamId, is_to_save_first
 from destination_clickhouse import messages
 from destination_clickhouse.evidence import Evidence
 from destination_clickhouse.native import Block
@@ -106,7 +106,7 @@ class Intake:
         else:
             count = sum(map(self._account_for, self._encoders))
         self.echoes.append(Echo(stream or state.stream, state.echo(count)))
-        self.is_closed = state.blob.get(SAVE_FIRST) is True
+        self.is_closed = is_to_save_first(state.blob)
 
     def _account_for(self, stream: StreamId) -> int:
         """The number of records since the last state that covered this stream."""

@@ -12,7 +12,7 @@ import msgspec
 
 from connector_kit.concurrency import background
 from connector_kit.errors import Failure
-from connector_kit.files import SAVE_FIRST, StreamId, stream_id
+from connector_kit.files import StreamId, is_to_save_first, stream_id
 from headrace import plan, relay, state
 from headrace.plan import Survey
 from headrace.progress import Outcome, Progress, position
@@ -108,7 +108,7 @@ class Job:
         progress = self.progress[id]
         progress.states_sent += 1
         progress.limited_at = None
-        if self._streams[id].is_incremental and SAVE_FIRST in body["stream_state"]:
+        if self._streams[id].is_incremental and is_to_save_first(body["stream_state"]):
             with self._echoes:
                 self._echoes.wait_for(lambda: self._is_deaf or progress.states_echoed >= progress.states_sent)
             if self._is_deaf:

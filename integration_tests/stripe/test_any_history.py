@@ -6,6 +6,7 @@ from datetime import datetime
 
 import pytest
 
+from connector_kit.files import is_to_save_first
 from integration_tests.harness import catalog_of, run
 from integration_tests.stripe.truth import truth
 
@@ -59,7 +60,7 @@ class History:
         for step in self.random.choices(steps + [self.delete] * 2 * deleting, k=40):
             step()
 
-    def sync(self, *, killed=False):
+    def sync(self, *, killed=False, is_saved=lambda state: True):
         """A killed source leaves part of its output. Only a state that the destination echoes is saved."""
         lines = self.read(*STREAMS, state=list(self.state.values())).succeeded().stdout.splitlines(keepends=True)
         kept = lines[: self.random.randrange(len(lines))] if killed else lines
@@ -67,10 +68,14 @@ class History:
         written = run("destination-clickhouse", "write", config=self.db.config, catalog=catalog, stdin=b"".join(kept))
         if not killed:
             written.succeeded()
-        self.state |= {state["stream"]["stream_descriptor"]["name"]: state for state in written.states}
+        saved = (state for state in written.states if is_saved(state["stream"]["stream_state"]))
+        self.state |= {state["stream"]["stream_descriptor"]["name"]: state for state in saved}
 
     def interrupt(self):
         self.sync(killed=True)
+
+    def lose_states(self):
+        self.sync(is_saved=is_to_save_first)
 
     def upgrade(self):
         self.stripe.default_version = "2025-09-30.clover"
@@ -107,7 +112,7 @@ def as_json(value, like):
 def test_one_more_sync_leaves_clickhouse_equal_to_stripe(stripe, db, read, seed):
     history = History(stripe, db, read, seed)
     stripe.quirks.events_duplicated = stripe.quirks.deleted_objects_listed = bool(seed % 2)
-    turns = [history.sync, history.interrupt, history.interrupt, history.upgrade, history.pause]
+    turns = [history.sync, history.interrupt, history.interrupt, history.lose_states, history.upgrade, history.pause]
 
     for turn in history.random.sample(turns, len(turns)):
         history.change()

@@ -2,7 +2,9 @@
 
 import pytest
 
-from connector_kit.files import SAVE_FIRST
+from connector_kit.files import is_to_save_first
+from integration_tests.harness import stream_state
+from integration_tests.stripe.interruptions import DAY, seed
 from integration_tests.stripe.test_changes import family
 from integration_tests.stripe.test_unannounced import FOLLOWED, create
 from integration_tests.stripe.truth import TABLES, Replica, truth
@@ -21,7 +23,7 @@ TRACKED = {
 def killed_sync(replica, **wait):
     before = replica.state or []
     states = replica.sync(**wait).output.states
-    saved = [*before, *(state for state in states if SAVE_FIRST in state["stream"]["stream_state"])]
+    saved = [*before, *(state for state in states if is_to_save_first(state["stream"]["stream_state"]))]
     replica.state = list({state["stream"]["stream_descriptor"]["name"]: state for state in saved}.values())
 
 
@@ -32,6 +34,7 @@ def test_rows_that_no_event_names_are_flagged_when_they_go(stripe, read, is_firs
         replica.sync()
     made = {name: family(stripe, kind, TABLES[name].kind, 25, **fields) for name, (kind, fields) in TRACKED.items()}
     killed_sync(replica, days=1)
+    killed_sync(replica)  # its rows are newer than the round that the saved state leaves open
     assert all(replica.live(stream).keys() == set(rows) for stream, (_, rows) in made.items())
 
     for stream, (root, rows) in made.items():
@@ -39,6 +42,41 @@ def test_rows_that_no_event_names_are_flagged_when_they_go(stripe, read, is_firs
             stripe.delete(id)
 
     replica.sync(days=1).assert_equal()
+
+
+def test_a_takeover_from_a_cursor_that_lies_ahead_still_hears_of_deletions(stripe, clock, read):
+    customer, replica = stripe.create("customer")["id"], Replica(stripe, read, ["customers"])
+    replica.state = [stream_state("customers", {"updated": clock.timestamp + 5 * DAY})]
+    killed_sync(replica)
+
+    stripe.delete(customer)
+
+    assert list(replica.sync().deleted("customers")) == [customer]
+
+
+def test_a_late_event_arrives_with_the_sync_that_finishes_a_busy_round(stripe, clock, read):
+    made = seed(stripe, "customer", 400)
+    replica = Replica(stripe, read, ["customers"]).sync()
+    clock.advance(hours=1)
+    for id in made[1:]:
+        stripe.update(id, name="changed")
+    stripe.update(made[0], name="late", visible_after=60)
+    replica.state = replica.sync(seconds=1).output.states[-2:-1]
+    replica.rows["customers"][made[0]]["name"] = "stale"
+
+    replica.sync().assert_equal()
+
+
+def test_a_few_roots_on_each_page_share_the_states_that_are_saved_first(stripe, read):
+    for _ in range(8):
+        family(stripe, "invoice", "line_item", 1, status="draft")
+        for _ in range(99):
+            stripe.create("invoice", status="paid", event=None)
+
+    output = read("invoice_line_items").succeeded()
+
+    assert len(output.records()) == 8
+    assert sum(is_to_save_first(state["stream"]["stream_state"]) for state in output.states) < 8
 
 
 def test_a_followed_object_that_changes_back_is_emitted(stripe, replicate):
@@ -66,7 +104,7 @@ def test_withheld_rows_arrive_though_every_run_ends_at_the_state_ahead_of_them(s
                 rows.add(message["record"]["data"]["id"])
             elif "state" in message:
                 state = [message["state"]]
-                if SAVE_FIRST in message["state"]["stream"]["stream_state"]:
+                if is_to_save_first(message["state"]["stream"]["stream_state"]):
                     break
 
     assert rows == truth(stripe, "invoice_line_items").keys()

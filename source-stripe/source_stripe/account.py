@@ -47,6 +47,7 @@ class Account:
                 yield feed.stream.name, Checkpoint(feed.saved)
                 yield feed.stream.name, Finished()
             else:
+                feed.state.newest = max(feed.state.newest, now)  # stored rows can be newer than the saved state knows
                 current.append(feed)
         yield from permissions.try_key(self._reader, current, now)
         # Interrupted work comes first, or runs that are each cut short might never get to it.
@@ -79,7 +80,7 @@ class Account:
 
     def _finish(self, feed: Feed, *, is_last: bool) -> Iterator[Update]:
         name = feed.stream.name
-        opening = [feed.opening()] if feed.is_new else []
+        opening = [feed.checkpoint(save_first=True)] if feed.needs_opening else []
         for route in feed.routes:
             for work in (list_route, read_due):
                 if feed.error is None:

@@ -5,6 +5,7 @@ again, or hears of their deletion. It would do neither for a row whose id only t
 row that changes back. Such rows are withheld until a state that owes their root a new reading has gone ahead of them.
 """
 
+import math
 import time
 from collections.abc import Mapping
 
@@ -17,13 +18,14 @@ from source_stripe.objects import Object
 from source_stripe.routes import Route, Stream
 from source_stripe.rows import Family
 from source_stripe.settings import Settings
-from source_stripe.state import Kept, RouteState, StreamState
+from source_stripe.state import Kept, RouteState
 
 MOST_FOLLOWED = 1000
 MOST_FOLLOWED_SINGLY = 25  # where each costs requests of its own
 MOST_TRACKED = 10_000  # ids of rows
 _LARGE_STATE_IDS = 2000
-_LARGE_STATE_SECONDS = 2.0  # between checkpoints
+_FEW_WITHHELD = 20  # roots
+_PAUSE_SECONDS = 2.0  # between checkpoints of a large state, and between releases of a few roots: each costs an insert
 
 
 class Feed:
@@ -42,13 +44,13 @@ class Feed:
                 f"{settings.mode} key. Refresh the stream, or go back to a {self.state.mode} key."
             )
         self.state.mode = settings.mode
-        self.is_new = not self.state.next_from
+        self.needs_opening = False  # no saved state would look for the deletion of a row that is emitted now
         self.routes = list(stream.routes)
         self.error: Exception | None = None
         self.emitted: set[str] = set()  # only where a row could otherwise be reached twice
         self._remembers = any(route.follows_references for route in self.routes)
         self._tracked = sum(len(kept.rows) for route in self.routes for kept in self.of(route).kept.values())
-        self._checkpoint_at = 0.0
+        self._checkpoint_at = self._released_at = -math.inf
         self._withheld: dict[tuple[str, str], tuple[Kept, list[bytes]]] = {}  # by route and root
 
     def of(self, route: Route) -> RouteState:
@@ -70,14 +72,15 @@ class Feed:
         """`former`: rows that events have shown under this root, as they showed them. `created`: the root's."""
         earlier = self.of(route).kept.pop(family.id, None)
         tracked = self._keep(route, family, earlier) if self.incremental else []
-        was_withheld = self._withheld.pop((route.name, family.id), None) is not None
+        was_withheld = self._withheld.pop((route.name, family.id), None) is not None  # so this reading takes its place
         checksum = earlier.checksum if earlier and only_if_changed and not was_withheld else None
-        if checksum is not None and family.root and checksum == objects.checksum(family.rows):
+        if family.root and checksum is not None and checksum == objects.checksum(family.rows):
             return []
         root = family.root or self._stub(id=family.id, created=earlier.created if earlier else created)
         known = dict.fromkeys(earlier.rows if earlier else ())
         records = self._live(route, family, root)
-        if records and (was_withheld or checksum is not None or not known.keys() >= set(tracked)):
+        could_change_back, has_new_ids = checksum is not None, not known.keys() >= set(tracked)
+        if records and (was_withheld or could_change_back or has_new_ids):
             owed = Kept(route.root.created_of(root), None, tracked, is_due=True)
             self._withheld[route.name, family.id], records = (owed, records), []
         if route.deletes:
@@ -135,27 +138,22 @@ class Feed:
         times = (self.state.newest, row.get("created"), row.get("updated"), root.get("created"))
         return max(moment for moment in times if isinstance(moment, int))
 
-    def checkpoint(self) -> Checkpoint:
-        """Nothing may be withheld."""
+    def checkpoint(self, *, save_first: bool = False) -> Checkpoint:
         self._checkpoint_at = time.monotonic()
-        return Checkpoint(state.dump(self.state, self.stream.cursor))
+        owing = state.owing(self.state, {root: owed for root, (owed, _) in self._withheld.items()})
+        return Checkpoint(state.dump(owing, self.stream.cursor) | ({SAVE_FIRST: True} if save_first else {}))
 
     def checkpoint_if_due(self) -> Reading:
         """One, unless the state is large and was saved a moment ago."""
         ids = self._tracked + sum(len(saved.kept) for saved in self.state.routes.values())
-        if ids <= _LARGE_STATE_IDS or time.monotonic() - self._checkpoint_at > _LARGE_STATE_SECONDS:
-            yield from self.release()
+        if ids <= _LARGE_STATE_IDS or time.monotonic() - self._checkpoint_at > _PAUSE_SECONDS:
+            if len(self._withheld) >= _FEW_WITHHELD or time.monotonic() - self._released_at > _PAUSE_SECONDS:
+                yield from self.release()
             yield self.checkpoint()
 
-    def opening(self) -> Checkpoint:
-        """It must precede a stream's first row, or no later sync would look for that row's deletion."""
-        return self._to_save_first(self.state)
-
     def release(self) -> Reading:
-        withheld, self._withheld = self._withheld, {}
-        if withheld:
-            yield self._to_save_first(state.owing(self.state, {root: owed for root, (owed, _) in withheld.items()}))
-            yield Batch.of([record for _, records in withheld.values() for record in records])
-
-    def _to_save_first(self, saved: StreamState) -> Checkpoint:
-        return Checkpoint(state.dump(saved, self.stream.cursor) | {SAVE_FIRST: True})
+        """Call it before a round is closed: only an open round owes anything."""
+        if self._withheld:
+            yield self.checkpoint(save_first=True)
+            yield Batch.of([record for _, records in self._withheld.values() for record in records])
+            self._withheld, self._released_at = {}, time.monotonic()

@@ -56,7 +56,8 @@ def try_key(reader: Reader, feeds: Sequence[Feed], now: int) -> Iterator[Update]
             continue
         cost = sum(1 + route.asks_for_each_root for route in _needed(feed))
         is_known = saved.key == fingerprint
-        if feed.is_new or (is_known and not reader.settings.is_restricted):  # a first listing is a trial
+        is_first_sync = not saved.next_from  # its listing is a trial
+        if is_first_sync or (is_known and not reader.settings.is_restricted):
             saved.key, saved.key_tried_at = fingerprint, now
         elif not is_known or cost <= spare or now - saved.key_tried_at > _LONGEST_TRUST:
             spare -= cost

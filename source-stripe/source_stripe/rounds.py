@@ -31,10 +31,12 @@ def begin_round(feed: Feed, settings: Settings, now: int, *, after_resuming: boo
             "Objects deleted in that gap stay in the table until you refresh the stream.",
             feed.stream.name,
         )
-    # To go over one burst of events again after each interruption would never end. The next sync does it.
+    feed.needs_opening = not 0 < saved.next_from <= now
+    # To go over one burst of events again after each interruption would never end. So while the burst would stay
+    # within the overlap, the next sync does it.
     saved.repeats = saved.repeats + 1 if after_resuming else 0
     is_burst = saved.late_events > _BUSY or (saved.late_events > 0 and saved.repeats > _MOST_REPEATS)
-    skips_overlap = after_resuming and is_burst and not must_list
+    skips_overlap = after_resuming and is_burst and now - saved.round_at < OVERLAP and not must_list
     since = saved.round_at + 1 if skips_overlap else saved.next_from
     lookback = settings.lookback if feed.stream.cursor == "created" else 0
     since = max(0, since - lookback)
@@ -45,7 +47,6 @@ def begin_round(feed: Feed, settings: Settings, now: int, *, after_resuming: boo
     if not skips_overlap:
         saved.next_from, saved.late_events = now - OVERLAP, 0
     saved.round_at, saved.is_open = now, True
-    saved.newest = max(saved.newest, now)
 
 
 def _plan(feed: Feed, route: Route, settings: Settings, now: int, since: int, *, must_list: bool) -> None:
