@@ -4,6 +4,7 @@ import logging
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, TypeVar
 
 import clickhouse_driver
@@ -183,12 +184,12 @@ class _Driver(clickhouse_driver.Client):  # type: ignore[misc]
             write_binary_str(name, stream.fout)
             write_binary_str(column.type, stream.fout)
             stream.fout.write(b"\0")  # no custom serialization
-            for part in column.parts():
+            for part in chain(*column.parts):
                 for start in range(0, len(part), _FRAME_BYTES):
                     if unsent >= _FRAME_BYTES:
                         stream.finalize()
                         unsent = 0
-                    piece = bytes(part[start : start + _FRAME_BYTES])
+                    piece = part[start : start + _FRAME_BYTES]
                     stream.fout.write(piece)
                     unsent += len(piece)
         stream.finalize()

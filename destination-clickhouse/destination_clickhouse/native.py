@@ -5,7 +5,6 @@ The driver would do this a value at a time, at several times the cost, and write
 
 import struct
 from collections.abc import Iterator, Sequence
-from io import BytesIO
 from itertools import accumulate, chain, repeat
 from operator import is_
 from typing import Any, Protocol
@@ -16,7 +15,23 @@ from clickhouse_driver.bufferedwriter import CompressedBufferedWriter
 from destination_clickhouse import kinds
 from destination_clickhouse.kinds import Array, Kind, Number, Simple, Timestamp
 
-Bytes = bytes | bytearray | memoryview
+_PIECE_OVERHEAD = 48  # bytes
+_JOINED = 16  # pieces, for one write
+
+
+class Pieces:
+    """Bytes that are only added to. One growing buffer would be copied again and again, and fragment the heap."""
+
+    def __init__(self) -> None:
+        self._pieces: list[bytes] = []
+        self.size = 0  # in memory
+
+    def write(self, piece: bytes) -> None:
+        self._pieces.append(piece)
+        self.size += len(piece) + _PIECE_OVERHEAD
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (b"".join(self._pieces[at : at + _JOINED]) for at in range(0, len(self._pieces), _JOINED))
 
 
 class Buffer(Protocol):
@@ -24,10 +39,9 @@ class Buffer(Protocol):
 
     type: str
     blank: Any
+    parts: tuple[Pieces, ...]  # in the order in which they are sent
 
     def extend(self, values: Sequence[Any]) -> None: ...
-
-    def parts(self) -> Iterator[Bytes]: ...
 
 
 class Fixed:
@@ -36,13 +50,11 @@ class Fixed:
     blank = 0
 
     def __init__(self, type_name: str, code: str) -> None:
-        self.type, self._code, self._data = type_name, code, bytearray()
+        self.type, self._code, self._data = type_name, code, Pieces()
+        self.parts: tuple[Pieces, ...] = (self._data,)
 
     def extend(self, values: Sequence[Any]) -> None:
-        self._data += struct.pack(f"<{len(values)}{self._code}", *values)
-
-    def parts(self) -> Iterator[Bytes]:
-        yield self._data
+        self._data.write(struct.pack(f"<{len(values)}{self._code}", *values))
 
 
 class Decimals(Fixed):
@@ -51,7 +63,7 @@ class Decimals(Fixed):
         self._width = next(size for most, size in ((9, 4), (18, 8), (38, 16), (76, 32)) if kind.precision <= most)
 
     def extend(self, values: Sequence[int]) -> None:
-        self._data += b"".join([value.to_bytes(self._width, "little", signed=True) for value in values])
+        self._data.write(b"".join([value.to_bytes(self._width, "little", signed=True) for value in values]))
 
 
 class Strings:
@@ -62,40 +74,36 @@ class Strings:
     def __init__(self, blank: str | bytes) -> None:
         self.blank = blank
         self._encoding = "utf-8" if isinstance(blank, str) else None
-        self.data = BytesIO()
+        self.data = Pieces()
+        self.parts: tuple[Pieces, ...] = (self.data,)
 
     def extend(self, values: Sequence[Any]) -> None:
         writer = CompressedBufferedWriter(self.data, 1 << 14)  # despite its name it only writes to a file
         writer.write_strings(values, encoding=self._encoding)
         writer.flush()
 
-    def parts(self) -> Iterator[Bytes]:
-        yield self.data.getbuffer()
-
 
 class Nullable:
     blank = None
 
     def __init__(self, inner: Buffer) -> None:
-        self.type, self._inner, self._nulls = f"Nullable({inner.type})", inner, bytearray()
+        self.type, self._inner, self._nulls = f"Nullable({inner.type})", inner, Pieces()
+        self.parts: tuple[Pieces, ...] = (self._nulls, *inner.parts)
 
     @property
     def has_nulls(self) -> bool:
-        return 1 in self._nulls
+        return any(1 in piece for piece in self._nulls)
 
     def extend(self, values: Sequence[Any]) -> None:
-        nulls = bytes(len(values)) if all(values) else bytes(map(is_, values, repeat(None)))
-        self._nulls += nulls
-        if 0 not in nulls:
-            values = [self._inner.blank] * len(values)
-        elif 1 in nulls:
-            blank = self._inner.blank
-            values = [blank if value is None else value for value in values]
+        count, blank = len(values), self._inner.blank
+        if all(values):
+            nulls = bytes(count)
+        elif values[0] is None and values.count(None) == count:
+            nulls, values = b"\1" * count, [blank] * count
+        else:
+            nulls, values = bytes(map(is_, values, repeat(None))), [blank if each is None else each for each in values]
+        self._nulls.write(nulls)
         self._inner.extend(values)
-
-    def parts(self) -> Iterator[Bytes]:
-        yield self._nulls
-        yield from self._inner.parts()
 
 
 class NullableTexts(Nullable):
@@ -122,7 +130,7 @@ class NullableTexts(Nullable):
         if len(heads) != count or heads.translate(None, self._HEADS):
             super().extend(values)
             return
-        self._nulls += heads.translate(self._TO_NULLS)
+        self._nulls.write(heads.translate(self._TO_NULLS))
         self._texts.data.write(packed.translate(self._TO_LENGTHS, b"\xd9"))
 
 
@@ -132,6 +140,7 @@ class Arrays:
     def __init__(self, inner: Buffer) -> None:
         self.type, self._inner = f"Array({inner.type})", inner
         self._ends, self._count = Fixed("UInt64", "Q"), 0
+        self.parts: tuple[Pieces, ...] = (*self._ends.parts, *inner.parts)
 
     def extend(self, values: Sequence[Sequence[Any] | None]) -> None:
         arrays = [array or () for array in values]
@@ -139,10 +148,6 @@ class Arrays:
         self._ends.extend(ends[1:])
         self._count = ends[-1]
         self._inner.extend(list(chain.from_iterable(arrays)))
-
-    def parts(self) -> Iterator[Bytes]:
-        yield from self._ends.parts()
-        yield from self._inner.parts()
 
 
 _CODES = {Simple.BOOLEAN: "?", Simple.INTEGER: "q", Simple.DOUBLE: "d", Simple.DATE: "i"}
@@ -173,7 +178,7 @@ class Block:
 
     @property
     def size(self) -> int:
-        return sum(len(part) for column in self.columns.values() for part in column.parts())
+        return sum(part.size for column in self.columns.values() for part in column.parts)
 
     def columns_with_nulls(self) -> set[str]:
         return {name for name, column in self.columns.items() if isinstance(column, Nullable) and column.has_nulls}

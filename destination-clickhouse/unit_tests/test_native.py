@@ -1,3 +1,5 @@
+from itertools import chain
+
 import pytest
 
 from destination_clickhouse.native import Nullable, NullableTexts, Strings
@@ -6,7 +8,7 @@ from destination_clickhouse.native import Nullable, NullableTexts, Strings
 def encoded(buffer, *slices):
     for values in slices:
         buffer.extend(values)
-    return b"".join(buffer.parts())
+    return b"".join(chain(*buffer.parts))
 
 
 def test_nulls_come_first_and_then_the_strings():

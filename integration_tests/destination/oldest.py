@@ -52,4 +52,5 @@ def _write_native(block, path):
         for name, column in block.columns.items():
             write_binary_str(name, file)
             write_binary_str(column.type, file)
-            file.writelines(column.parts())
+            for part in column.parts:
+                file.writelines(part)
