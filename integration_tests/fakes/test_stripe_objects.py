@@ -172,9 +172,11 @@ def test_other_deleted_objects_are_missing(fake: FakeStripe) -> None:
 
 def test_impossible_changes_are_refused(fake: FakeStripe) -> None:
     charge = fake.pay(None, 100)["id"]
+    item = make(fake, "subscription_item", parent=make(fake, "subscription", status="canceled"))
     for change, complaint in [
         (lambda: fake.delete(charge), "cannot delete"),
         (lambda: fake.delete(make(fake, "invoice", status="paid")), "only draft"),
+        (lambda: fake.delete(item), "canceled subscription"),
         (lambda: fake.refund(charge, 101), "100 is left"),
         (lambda: fake.create("line_item", parent=charge), "parent of a line_item"),
         (lambda: fake.emit("invoiceitem.updated", make(fake, "invoiceitem")), "no event"),

@@ -49,7 +49,7 @@ class History:
 
     def delete(self):
         kind = self.random.choice(["customer", "coupon", "invoiceitem", *FAMILIES, *FAMILIES.values()])
-        if id := self.pick(kind):
+        if (id := self.pick(kind)) and not self.stripe.is_frozen(id):
             self.stripe.delete(id, **self.lateness())
 
     def wait(self):

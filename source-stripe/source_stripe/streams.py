@@ -27,7 +27,7 @@ def _is_itemised(payout: Object) -> bool:
 
 
 def _has_unseen_items(subscription: Object) -> bool:
-    """An event cuts the list of items short, just as a reading does."""
+    """An event cuts the list of items short, just as a reading does. Stripe lets no canceled subscription lose one."""
     return subscription.get("status") != "canceled" and bool(subscription.part("items").get("has_more"))
 
 

@@ -136,7 +136,14 @@ class Account:
                 raise ValueError(f"Stripe cannot delete a {resource.kind}")
             if resource.kind == "invoice" and record.fields["status"] != "draft":
                 raise ValueError("Stripe deletes only draft invoices")
+            if self.is_frozen(id):
+                raise ValueError("Stripe updates only the metadata and cancellation details of a canceled subscription")
             self._remove(record, event, visible_after)
+
+    def is_frozen(self, id: str) -> bool:
+        """Whether it is an item of a canceled subscription."""
+        record = self._live(id)
+        return record.resource.kind == "subscription_item" and record.parent.fields["status"] == "canceled"
 
     def emit(self, type: str, subject: str | Json, /, *, visible_after: float = 0, **fields: Any) -> Json:
         """Fire an event about an object, or with a payload taken as it is. `fields` are the event's own.
