@@ -62,7 +62,7 @@ def test_a_late_event_arrives_with_the_sync_that_finishes_a_busy_round(stripe, c
         stripe.update(id, name="changed")
     stripe.update(made[0], name="late", visible_after=60)
     replica.state = replica.sync(seconds=1).output.states[-2:-1]
-    replica.rows["customers"][made[0]]["name"] = "stale"
+    replica.rows["customers"][made[0]]["name"] = "stale"  # as if no listing had happened upon the change
 
     replica.sync().assert_equal()
 
