@@ -18,6 +18,9 @@ def test_dense_times_are_read_in_parallel_and_no_row_twice(stripe, read):
     assert ids(output.records()) == sorted(made)
     assert stripe.limits.peak_in_flight >= 3
     assert len(stripe.requests) < 60
+    first_pages = [each for each in stripe.requests if each.param("created[gte]") and not each.param("starting_after")]
+    widths = [int(each.param("created[lte]")) - int(each.param("created[gte]")) for each in first_pages]
+    assert min(widths) > 60, "the burst within one second was taken for the density of the times before it"
 
 
 def test_a_killed_backfill_finishes_with_the_changes_made_meanwhile(stripe, clock):

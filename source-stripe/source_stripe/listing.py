@@ -37,7 +37,9 @@ def list_route(reader: Reader, feed: Feed, route: Route) -> Reading:
                     yield from feed.checkpoint_if_due()
                 yield _read(reader, feed, route, pagers[span], part)
             if has_more:
-                page_seconds[span] = max((root.created_of(objects[0]) or 0) - (span.high or 0), 1)
+                covered = (root.created_of(objects[0]) or 0) - (span.high or 0)
+                # A page within one second, as of a bulk import, says nothing of the times before it.
+                page_seconds[span] = covered if covered > 0 else page_seconds.get(span, 1)
                 if is_among_longest(span, page_seconds):
                     spans += cut(span, page_seconds[span], workers - len(spans))
             else:
