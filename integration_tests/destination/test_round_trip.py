@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from decimal import Decimal, localcontext
 
 import msgspec
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from connector_kit.files import ConfiguredStream
@@ -101,7 +101,7 @@ def land(db, fields, rows):
     return [(json.loads(meta)["changes"], dict(zip(fields, cells, strict=True))) for meta, *cells in stored]
 
 
-@settings(max_examples=120, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=120)
 @given(tables())
 def test_a_value_is_equal_or_its_change_is_recorded_and_all_paths_agree(db, monkeypatch, table):
     fields, rows = table
