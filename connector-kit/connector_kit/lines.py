@@ -14,12 +14,22 @@ class LineTooLong(Exception):
 
 
 def read_chunks(descriptor: int) -> Iterator[bytes]:
-    """Whatever has arrived, as it arrives. os.read would shrink a new buffer each time, fragmenting the heap."""
+    """What has arrived, cut after its last newline if it has one, which spares `whole_lines` a copy.
+
+    os.read would shrink a new buffer each time, fragmenting the heap.
+    """
     widen_pipe(descriptor)
-    buffer = memoryview(bytearray(CHUNK_BYTES))
+    buffer, held = bytearray(CHUNK_BYTES), 0
+    view = memoryview(buffer)
     with io.FileIO(descriptor, closefd=False) as file:
-        while size := file.readinto(buffer):
-            yield bytes(buffer[:size])
+        while size := file.readinto(view[held:]):
+            filled = held + size
+            end = buffer.rfind(b"\n", held, filled) + 1 or filled
+            yield bytes(view[:end])
+            held = filled - end
+            view[:held] = view[end:filled]
+    if held:
+        yield bytes(view[:held])
 
 
 def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:

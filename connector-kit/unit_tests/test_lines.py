@@ -2,7 +2,17 @@ import itertools
 
 import pytest
 
-from connector_kit.lines import LineTooLong, split_lines, whole_lines
+from connector_kit.lines import CHUNK_BYTES, LineTooLong, read_chunks, split_lines, whole_lines
+
+
+@pytest.mark.parametrize("ending", [b"", b"\n"])
+@pytest.mark.parametrize("length", [1000, CHUNK_BYTES - 1, CHUNK_BYTES, 2 * CHUNK_BYTES + 1])
+def test_reading_keeps_every_byte(length, ending, tmp_path):
+    text = b"\n".join(bytes([65 + n % 26]) * length for n in range(3 + CHUNK_BYTES // length * 2)) + ending
+    (tmp_path / "lines").write_bytes(b"\n" + text)
+
+    with (tmp_path / "lines").open("rb") as file:
+        assert b"".join(read_chunks(file.fileno())) == b"\n" + text
 
 
 def test_pieces_end_where_lines_do():

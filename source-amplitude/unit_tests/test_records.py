@@ -3,6 +3,8 @@ import random
 from datetime import UTC, datetime
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from integration_tests.fakes.amplitude import make_event
 from source_amplitude.events.records import any_record, usual_records
@@ -26,6 +28,22 @@ def test_the_quick_way_gives_what_the_careful_way_gives(fields):
     assert list(map(json.loads, usual_records(lines).text.splitlines())) == [
         json.loads(any_record(line)) for line in lines
     ]
+
+
+FRACTIONS = st.sampled_from([".312000"] * 4 + ["", ".3", ".31200", ".3120007", ".31200Z", "+01:00", ".3+01:00"])
+
+
+@example(["2025-03-10 09:14:07.31200", "2025-03-10 09:14:07.3120007"])  # as long together as two of full length
+@given(st.lists(FRACTIONS.map("2025-03-10 09:14:07".__add__) | st.sampled_from([None, 10**27]), min_size=1, max_size=4))
+def test_timestamps_of_any_lengths_come_out_the_same_or_are_left_to_the_careful_way(times):
+    lines = [json.dumps({"event_time": time}).encode() for time in times]
+    careful = [json.loads(any_record(line)) for line in lines]
+
+    if any("additional_fields" in record for record in careful):
+        with pytest.raises(ValueError):
+            usual_records(lines)
+    else:
+        assert list(map(json.loads, usual_records(lines).text.splitlines())) == careful
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,10 @@ class Archive:
 def _unpacked(packed: IO[bytes]) -> Generator[bytes, None, None]:
     with igzip.open(packed) as file, closing(one_ahead(iter(partial(file.read, _PIECE_BYTES), b""))) as pieces:
         for piece in pieces:
-            yield from (piece[start : start + _CHUNK_BYTES] for start in range(0, len(piece), _CHUNK_BYTES))
+            end = 0
+            while end < len(piece):  # a cut at a newline spares `whole_lines` a copy
+                start, end = end, piece.find(b"\n", end + _CHUNK_BYTES) + 1 or len(piece)
+                yield piece[start:end]
 
 
 def _not_an_export(member: ZipInfo, why: str) -> Failure:

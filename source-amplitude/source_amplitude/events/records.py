@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from contextlib import suppress
 from datetime import UTC, datetime
 from operator import attrgetter
@@ -15,7 +16,8 @@ from connector_kit.rawjson import NULL
 from connector_kit.records import encode_record
 from connector_kit.streams import Batch, load_fields
 
-_FIELDS = load_fields("source_amplitude", "events")
+# Python remembers where an attribute is only if its name is interned.
+_FIELDS = {sys.intern(name): schema for name, schema in load_fields("source_amplitude", "events").items()}
 _TIMESTAMPS = [name for name, schema in _FIELDS.items() if schema.get("format") == "date-time"]
 _TEXTS = ("paying", "amplitude_attribution_ids")  # also seen as a boolean, and as an array
 # Many are null, and a null costs nothing to decode unless it is kept raw.
@@ -33,7 +35,7 @@ _Event: Any = msgspec.defstruct(
 _decode = msgspec.json.Decoder(_Event).decode
 _encoder = msgspec.json.Encoder()
 _decode_moments = msgspec.json.Decoder(list[datetime | None]).decode
-_LONGEST_TIMESTAMP = len('"2025-03-10 09:14:07.312000"')  # the decoder would round a seventh digit
+_FULL_TIMESTAMP = len('"2025-03-10 09:14:07.312000"')  # the decoder would round a seventh digit
 
 
 def usual_records(lines: list[bytes]) -> Batch:
@@ -49,8 +51,13 @@ def usual_records(lines: list[bytes]) -> Batch:
 
 
 def _usual_timestamps(cells: list[Raw]) -> list[datetime | None] | None:
-    """For values that have no zone, as Amplitude writes them, or are null."""
-    if max(map(len, cells)) <= _LONGEST_TIMESTAMP:
+    """For values that have no zone, as Amplitude writes them, or are null. Each is given a Z."""
+    with suppress(ValueError):
+        # Where all are of full length, a Z overwrites each closing quote. Any other length leaves two quotes in a row.
+        text, step = bytearray(b'[%b"]' % b'",'.join(cells)), _FULL_TIMESTAMP + 2
+        text[_FULL_TIMESTAMP::step] = b"Z" * len(cells)
+        return _decode_moments(text)
+    if max(map(len, cells)) <= _FULL_TIMESTAMP:
         with suppress(ValueError):
             return _decode_moments(b"[%b]" % b",".join([*cells, b""]).replace(b'",', b'Z",')[:-1])
     return None
