@@ -1,14 +1,14 @@
 """Fits many values of one column at once. A shortcut gives what `values` would give, or steps aside."""
 
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
 from typing import Annotated, Any, TypeAlias
 
 import msgspec
 from msgspec import Raw
 
+from destination_clickhouse import timestamps
 from destination_clickhouse.kinds import Kind, Simple, Timestamp
-from destination_clickhouse.values import END_SECOND, FIRST_SECOND, INT64
+from destination_clickhouse.values import INT64
 
 # The JSON decoder vouches for these by itself. Other kinds are decoded as Raw, and fitted afterwards.
 DECODED: dict[Kind, Any] = {
@@ -20,9 +20,6 @@ DECODED: dict[Kind, Any] = {
 # Raises ValueError if any value is out of the ordinary.
 Shortcut: TypeAlias = Callable[[Sequence[Raw]], Sequence[Any]]
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
-
 
 def shortcut(kind: Kind) -> Shortcut | None:
     match kind:
@@ -31,7 +28,7 @@ def shortcut(kind: Kind) -> Shortcut | None:
         case Simple.DOUBLE:
             return _doubles
         case Timestamp(6):
-            return _timestamps
+            return timestamps.microseconds
     return None
 
 
@@ -56,25 +53,3 @@ def _doubles(column: Sequence[Raw]) -> list[float | None]:
     if msgspec.json.encode(values) != text:
         raise ValueError
     return values
-
-
-_decode_moments = msgspec.json.Decoder(list[datetime | None]).decode
-_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
-
-
-def _timestamps(column: Sequence[Raw]) -> list[int | None]:
-    text = b"[%b]" % b",".join(column)
-    if b".0000000" in text.translate(_DIGITS_TO_ZERO) or b"\\" in text:  # the decoder would round a seventh digit
-        raise ValueError
-    ticks = [
-        None
-        if moment is None
-        else (span := moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)).days * 86_400_000_000
-        + span.seconds * 1_000_000
-        + span.microseconds
-        for moment in _decode_moments(text)
-    ]
-    known = list(filter(None, ticks))
-    if known and not (min(known) >= FIRST_SECOND * 10**6 and max(known) < END_SECOND * 10**6):
-        raise ValueError
-    return ticks

@@ -9,7 +9,6 @@ from destination_clickhouse.arranging import arrange, is_arranged_by, marked
 from destination_clickhouse.catalog import Path, Stream
 from destination_clickhouse.kinds import Kind, Simple, Timestamp
 from destination_clickhouse.layout import Layout
-from destination_clickhouse.rows import Feed
 from destination_clickhouse.table import KEY_REST, METADATA, RAW_ID, VERSION, Column, Table, field_comment
 
 # Lets the server recognise an insert that is sent again. Replicated tables remember inserts anyway.
@@ -19,6 +18,15 @@ _REMEMBERED_INSERTS = {"non_replicated_deduplication_window": "10000"}
 _DENSE = "ZSTD(1)"  # half the size of the server's own default, for a third more work
 _RESERVED = {*METADATA, VERSION, KEY_REST, "_row_exists", "_block_number", "_block_offset"}
 _BLANK = Table({name: Column(name, type_name) for name, type_name in METADATA.items()}, clauses={"ORDER BY": RAW_ID})
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Where a column's values come from, and as what they are written."""
+
+    column: str
+    path: Path
+    kind: Kind
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from destination_clickhouse.target import Target
 BATCH_BYTES = 32 << 20  # over all streams together
 BATCH_SECONDS = 5.0
 BATCH_STATES = 10_000
-_LINES_AT_ONCE = 256  # few enough to stay in the processor's cache while they are turned into columns
+_LINES_AT_ONCE = 160  # few enough to stay in the processor's cache while they are turned into columns
 
 
 class Loader:

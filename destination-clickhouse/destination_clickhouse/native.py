@@ -106,6 +106,12 @@ class Nullable:
         self._inner.extend(values)
 
 
+def message_packed(values: Sequence[object]) -> bytes:
+    """The values in MessagePack, one after another."""
+    array_header = 1 if len(values) < 16 else 3 if len(values) < 1 << 16 else 5
+    return msgspec.msgpack.encode(values)[array_header:]
+
+
 class NullableTexts(Nullable):
     """Most text is short and ASCII, and then MessagePack nearly is the Native form, at a tenth of the cost.
 
@@ -123,11 +129,9 @@ class NullableTexts(Nullable):
         super().__init__(self._texts)
 
     def extend(self, values: Sequence[str | None]) -> None:
-        count = len(values)
-        array_header = 1 if count < 16 else 3 if count < 1 << 16 else 5
-        packed = msgspec.msgpack.encode(values)[array_header:]
+        packed = message_packed(values)
         heads = packed.translate(None, self._ASCII)
-        if len(heads) != count or heads.translate(None, self._HEADS):
+        if len(heads) != len(values) or heads.translate(None, self._HEADS):
             super().extend(values)
             return
         self._nulls.write(heads.translate(self._TO_NULLS))

@@ -23,7 +23,7 @@ from connector_kit import rawjson
 from connector_kit.rawjson import NULL
 from destination_clickhouse import columns, messages, native, values
 from destination_clickhouse.catalog import Stream
-from destination_clickhouse.kinds import Kind
+from destination_clickhouse.design import Feed
 from destination_clickhouse.native import Block
 from destination_clickhouse.table import EXTRACTED_AT, GENERATION_ID, META, RAW_ID
 
@@ -31,15 +31,6 @@ _EMITTED_AT = Annotated[int, msgspec.Meta(ge=0, lt=values.END_SECOND * 1000)]
 _IN_SECONDS = range(10**9, 10**10)  # as PyAirbyte sends them; in milliseconds these would be early 1970
 _PARTS = 8
 _UNNAMEABLE = re.compile('["\\\\\x00-\x1f\ud800-\udfff]')  # what msgspec refuses in the name of a field
-
-
-@dataclass(frozen=True)
-class Feed:
-    """Where a column's values come from, and as what they are written."""
-
-    column: str
-    path: tuple[str, ...]
-    kind: Kind
 
 
 @dataclass(frozen=True)

@@ -160,7 +160,7 @@ def test_enable_json_makes_json_columns_and_no_object_fails_the_sync(db):
 
 
 def test_an_odd_value_among_many_is_recorded_on_its_own_row(db):
-    odd = {0, 37, 38, 255, 256, 599}
+    odd = {0, 37, 38, 159, 160, 599}
     rows = [record({"id": n, "at": "soon" if n in odd else "2024-01-01T00:00:00Z"}) for n in range(600)]
 
     write(db, stream(fields={"id": INTEGER, "at": TIMESTAMP}), *rows).succeeded()
