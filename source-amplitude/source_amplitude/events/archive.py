@@ -86,7 +86,7 @@ def _unpacked(packed: IO[bytes]) -> Generator[bytes, None, None]:
         for piece in pieces:
             end = 0
             while end < len(piece):  # a cut at a newline spares `whole_lines` a copy
-                start, end = end, piece.find(b"\n", end + _CHUNK_BYTES) + 1 or len(piece)
+                start, end = end, piece.find(b"\n", end + _CHUNK_BYTES - 1) + 1 or len(piece)
                 yield piece[start:end]
 
 

@@ -35,7 +35,7 @@ _Event: Any = msgspec.defstruct(
 _decode = msgspec.json.Decoder(_Event).decode
 _encoder = msgspec.json.Encoder()
 _decode_moments = msgspec.json.Decoder(list[datetime | None]).decode
-_FULL_TIMESTAMP = len('"2025-03-10 09:14:07.312000"')  # the decoder would round a seventh digit
+_FULL_TIMESTAMP = len('"2025-03-10 09:14:07.312000"')
 
 
 def usual_records(lines: list[bytes]) -> Batch:
@@ -53,11 +53,11 @@ def usual_records(lines: list[bytes]) -> Batch:
 def _usual_timestamps(cells: list[Raw]) -> list[datetime | None] | None:
     """For values that have no zone, as Amplitude writes them, or are null. Each is given a Z."""
     with suppress(ValueError):
-        # Where all are of full length, a Z overwrites each closing quote. Any other length leaves two quotes in a row.
+        # Where all are of full length, a Z overwrites each closing quote. Any other length gives invalid JSON.
         text, step = bytearray(b'[%b"]' % b'",'.join(cells)), _FULL_TIMESTAMP + 2
         text[_FULL_TIMESTAMP::step] = b"Z" * len(cells)
         return _decode_moments(text)
-    if max(map(len, cells)) <= _FULL_TIMESTAMP:
+    if max(map(len, cells)) <= _FULL_TIMESTAMP:  # the decoder would round a seventh digit
         with suppress(ValueError):
             return _decode_moments(b"[%b]" % b",".join([*cells, b""]).replace(b'",', b'Z",')[:-1])
     return None
