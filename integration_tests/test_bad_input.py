@@ -1,13 +1,13 @@
 """Whatever is wrong, a connector says it once, clearly, and exits with 1. `check` reports FAILED instead."""
 
 import json
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from headrace.embedded import free_ports
 from integration_tests.harness import ROOT, configured, run, stream_state
 
 STREAMS = {"source-amplitude": "events", "source-stripe": "charges", "destination-clickhouse": "things"}
@@ -91,9 +91,16 @@ def test_wrong_credentials(connector, secret, configs, attempt):
     assert output.states == []
 
 
+@pytest.fixture
+def port():
+    """Nothing listens on it, and no other test's server can take it."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
 @pytest.mark.parametrize("connector", STREAMS)
-def test_an_unreachable_server(connector, configs, attempt):
-    [port] = free_ports(0)
+def test_an_unreachable_server(connector, configs, attempt, port):
     config = configs[connector] | {"port": port, "api_url": f"http://127.0.0.1:{port}"}
 
     output = attempt(connector, config=config)

@@ -54,7 +54,7 @@ def test_a_window_whose_download_stalls_is_split(amplitude, read):
     stall = Response(200, b"2\r\nPK\r\n", {"Transfer-Encoding": "chunked"})  # its last chunk never comes
     amplitude.intercept = lambda r, handle: stall if is_export(r) and window(r)[1] == 24 else handle(r)
 
-    output = read(end_date="2025-03-01", request_timeout_seconds=1).succeeded()
+    output = read(end_date="2025-03-01", request_timeout_seconds=3).succeeded()
 
     assert (uuids(output.records()), sizes(amplitude)) == (uuids(amplitude.events), [12, 24, 12])
 

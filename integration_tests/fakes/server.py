@@ -51,6 +51,8 @@ class FakeServer:
 
     def __init__(self, clock: Clock) -> None:
         self.clock = clock
+        self.latency = 0.0  # the real seconds for which each admitted request holds its slot
+        self.hurry = threading.Event()  # cuts that short
         self.requests: list[Request] = []
         self.intercept: Interceptor = lambda request, handle: handle(request)
 

@@ -1,7 +1,6 @@
 """The fake of Amplitude checks keys, keeps limits, and serves charts and lists as Amplitude does."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta, timezone
 from typing import Any
 
@@ -25,6 +24,7 @@ from integration_tests.fakes.amplitude_calls import (
     hour,
 )
 from integration_tests.fakes.clock import Clock
+from integration_tests.fakes.crowd import statuses_at_once
 
 
 @pytest.fixture
@@ -170,11 +170,8 @@ class TestLimits:
 
     @pytest.mark.parametrize(("path", "allowed"), [("/api/2/events/list", 5), ("/api/2/taxonomy/event", 4)])
     def test_one_request_too_many_at_once(self, fake: FakeAmplitude, path: str, allowed: int) -> None:
-        fake.latency = 1
-        with ThreadPoolExecutor(allowed + 1) as pool:
-            statuses = sorted(pool.map(lambda _: get(fake, path).status_code, range(allowed + 1)))
-        fake.latency = 0
-        assert statuses == [200] * allowed + [429]
+        statuses = statuses_at_once(fake, lambda: get(fake, path), allowed + 1)
+        assert statuses == [429] + [200] * allowed
         assert (fake.peak_concurrency, fake.throttled) == (allowed + 1, 1)
         assert get(fake, path).ok
 

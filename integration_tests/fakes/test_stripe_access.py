@@ -7,6 +7,7 @@ import pytest
 import requests
 
 from integration_tests.fakes.clock import Clock
+from integration_tests.fakes.crowd import statuses_at_once
 from integration_tests.fakes.server import Handler, Request, Response
 from integration_tests.fakes.stripe import FakeStripe, lock_timeout
 from integration_tests.fakes.stripe_calls import START, get, ids, make, read, refusal
@@ -73,9 +74,8 @@ def test_only_a_rate_limit_gives_a_reason(fake: FakeStripe) -> None:
 
 
 def test_slow_requests_overlap_up_to_the_concurrency_limit(fake: FakeStripe) -> None:
-    fake.latency, fake.limits.concurrency = 0.5, 2
-    with ThreadPoolExecutor(3) as pool:
-        assert sorted(pool.map(lambda _: get(fake, "charges").status_code, range(3))) == [200, 200, 429]
+    fake.limits.concurrency = 2
+    assert statuses_at_once(fake, lambda: get(fake, "charges"), 3) == [429, 200, 200]
     assert (fake.limits.peak_in_flight, fake.limits.refused) == (2, {"global-concurrency": 1})
 
 

@@ -1,7 +1,6 @@
 """The server that a test holds: it takes uploads, checks credentials and routes requests."""
 
 import threading
-import time
 from base64 import b64decode
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -36,7 +35,6 @@ class FakeAmplitude(FakeServer):
         self.secret_key = "5e" * 16
         self.project = Project()
         self.quirks = Quirks()
-        self.latency = 0.0  # the real seconds for which each admitted request holds its slot
         self.limits = Limits(at_once=5, budgets={300: 1_000, 3_600: 108_000})  # Docs, Dashboard REST API
         self.taxonomy_limits = Limits(at_once=4, budgets={3_600: 7_200})  # Docs, Taxonomy API
 
@@ -126,7 +124,7 @@ class FakeAmplitude(FakeServer):
             raise refusal(404, "404: Not Found", "html")
         self._authenticate(call)
         with self._slot(call):
-            time.sleep(self.latency)
+            self.hurry.wait(self.latency)
             return endpoint(call)
 
     def _authenticate(self, call: Call) -> None:

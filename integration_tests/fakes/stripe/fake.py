@@ -1,7 +1,6 @@
 """Stripe over HTTP: a request is authenticated, routed, limited, authorised and checked, then answered."""
 
 import itertools
-import time
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -25,7 +24,6 @@ class FakeStripe(FakeServer, Merchant):
     def __init__(self, clock: Clock, quirks: Quirks | None = None, *, livemode: bool = False, seed: int = 0) -> None:
         FakeServer.__init__(self, clock)
         Merchant.__init__(self, clock, quirks or Quirks(), f"acct_1Fake{seed:011d}", livemode=livemode)
-        self.latency = 0.0  # real seconds
         self.limits = Limits()
         self._keys = {self.key: Key(self.key, self)}
         self._connected: dict[str, Merchant] = {}
@@ -57,7 +55,7 @@ class FakeStripe(FakeServer, Merchant):
             _check_version(request)
             endpoint, ids = _route(request)
             with self.limits.admit(endpoint.path, self.quirks):
-                time.sleep(self.latency)
+                self.hurry.wait(self.latency)
                 body = self._answer(request, key, endpoint, ids)
             return Response.json(200, body, headers | {"Stripe-Version": VERSION})
         except StripeError as error:
