@@ -27,6 +27,7 @@ def cells(column):
 @example(["1900-01-01T00:00:00.000000Z", "2299-12-31T23:59:59.999999Z", "2024-02-29T00:00:00.000000Z"])
 @example(["1970-01-01T00:00:00Z", None, "1969-12-31T23:59:59.999Z"])
 @example(["1970-01-01T00:00:00.000001Z", "2299-12-31T23:59:59.999999Z", "2106-02-07T06:28:16Z"] * 6)
+@example(["2290-03-01T00:00:07.999999+01:00"])  # a float would round it up to the next second
 @example([None])
 @given(st.lists(MOMENTS | st.none(), min_size=1, max_size=5))
 def test_many_at_once_equal_one_at_a_time(column):
